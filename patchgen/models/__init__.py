@@ -1,0 +1,1 @@
+"""From a spec to "RGB in [0, 1] in, scores out", with labels and preprocessing."""
