@@ -1,0 +1,1 @@
+"""What an attack is for. Each goal owns its loss and its test of success."""

@@ -1,0 +1,28 @@
+"""Make the model say anything but the truth."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from patchgen.goals.goal import split_logits
+
+
+@dataclass(frozen=True)
+class Untargeted:
+    @property
+    def words(self) -> str:
+        return "give a wrong answer"
+
+    def loss(self, logits: Tensor, reference: Tensor) -> Tensor:
+        truth, others = split_logits(logits, reference)
+        return truth - others.logsumexp(1)
+
+    def margin(self, logits: Tensor, reference: Tensor) -> Tensor:
+        truth, others = split_logits(logits, reference)
+        return others.amax(1) - truth
+
+    def eligible(self, clean: Tensor, reference: Tensor) -> Tensor:
+        return clean == reference
+
+    def watched(self, reference: Tensor) -> Tensor:
+        return reference

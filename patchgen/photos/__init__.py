@@ -1,0 +1,1 @@
+"""Scenes: folders, videos and the built-in set, and how they are split."""

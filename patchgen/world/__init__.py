@@ -1,0 +1,1 @@
+"""The simulated path from patch to frame: printer, placement, light, camera."""

@@ -1,0 +1,121 @@
+"""Camera faults. They are stated in sensor pixels and applied at the model's size, shrunk as its resize shrinks them."""
+
+import functools
+import io
+import math
+from dataclasses import dataclass
+
+import torch
+from kornia.color import rgb_to_ycbcr
+from kornia.filters import filter2d
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+from torch import Tensor
+from torch.nn.functional import grid_sample, pad
+
+from patchgen.settings.conditions import Conditions
+from patchgen.world.placement import cosine_basis
+from patchgen.world.views import Rows, Views
+
+BLOCK = 8
+_NOISE_SPARE_PX = 256
+
+
+def lens_kernels(views: Views, conditions: Conditions, scale: float) -> Tensor | None:
+    """(n, k, k): defocus and motion blur together, or None for a perfect lens."""
+    if not conditions.uses("defocus_px", "motion_px"):
+        return None
+    radius = max(1, math.ceil(scale * math.hypot(2.2 * conditions.defocus_px[1], conditions.motion_px[1] / 2)))
+    # The kernel is built from its spectrum, so that a blur of a fraction of a pixel still has its true width.
+    frequency = 2 * math.pi * torch.fft.fftfreq(2 * radius + 1, device=views.defocus_px.device)
+    defocus, motion, angle = (
+        value[:, None, None]
+        for value in (views.defocus_px * scale, views.motion_px * scale, views.motion_angle_deg.deg2rad())
+    )
+    along = frequency * angle.cos() + frequency[:, None] * angle.sin()
+    spread = frequency.square() + frequency[:, None].square()
+    spectrum = torch.exp(-defocus.square() * spread / 2) * torch.sinc(motion * along / (2 * math.pi))
+    wave = frequency[:, None] * torch.arange(-radius, radius + 1, device=frequency.device)
+    kernels = (wave.cos().T @ spectrum @ wave.cos() - wave.sin().T @ spectrum @ wave.sin()).relu()
+    return kernels / kernels.sum((1, 2), keepdim=True)
+
+
+def blur(light: Tensor, kernels: Tensor) -> Tensor:
+    return filter2d(light, kernels, border_type="replicate")
+
+
+def sensor_noise(views: Views, shape: torch.Size, scale: float) -> Tensor:
+    """(n, 3, height, width). The resize averages 1 / scale squared sensor pixels into each of the model's."""
+    field = _noise_field(*shape, views.noise.device)
+    x, y = (views.noise_offset * _NOISE_SPARE_PX).long().unbind(1)
+    windows = field.unfold(1, shape[0], 1).unfold(2, shape[1], 1).permute(1, 2, 0, 3, 4)
+    return windows[y, x] * (views.noise * min(1.0, scale))[:, None, None, None]
+
+
+@functools.lru_cache(maxsize=8)
+def _noise_field(height: int, width: int, device: torch.device) -> Tensor:
+    generator = torch.Generator().manual_seed(0)
+    return torch.randn(3, height + _NOISE_SPARE_PX, width + _NOISE_SPARE_PX, generator=generator).to(device)
+
+
+@dataclass(frozen=True)
+class Codec(Rows):
+    """Colour subsampling and JPEG, as a gain and a step for each of the 192 coefficients of an 8 by 8 block.
+
+    A frequency in the model's pixels is `scale` times that frequency in the sensor's, and its step is read from
+    the JPEG table there. At a scale of 1 this is JPEG's own quantisation.
+    """
+
+    gain: Tensor
+    step: Tensor
+
+    @classmethod
+    def of(cls, views: Views, scale: float) -> "Codec":
+        quality = views.jpeg_quality[:, None, None]
+        strength = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
+        step = (strength * _tables(scale, quality.device)).clamp(1e-3, 255) * (min(1.0, scale) / 255)
+        frequency = cosine_basis(BLOCK, quality.device)[1]
+        spread = (frequency.square() + frequency[:, None].square()).flatten()
+        chroma = torch.exp(((views.chroma_blur_px[:, None] * scale).square() * spread / -2).clamp_min(-20))
+        return cls(torch.cat([torch.ones_like(chroma), chroma, chroma], 1)[:, None] / step, step)
+
+    def apply(self, frames: Tensor) -> Tensor:
+        count, _, height, width = frames.shape
+        if height % BLOCK or width % BLOCK:
+            padded = pad(frames, (0, -width % BLOCK, 0, -height % BLOCK), mode="replicate")
+            return self.apply(padded)[..., :height, :width]
+        encode, decode = _transforms(frames.device)
+        blocks = frames.view(count, 3, height // BLOCK, BLOCK, width // BLOCK, BLOCK).permute(0, 2, 4, 1, 3, 5)
+        levels = blocks.reshape(count, -1, len(encode)) @ encode * self.gain
+        restored = (rounded(levels) * self.step) @ decode
+        return restored.view(blocks.shape).permute(0, 3, 1, 4, 2, 5).reshape(frames.shape)
+
+
+def rounded(values: Tensor) -> Tensor:
+    """Round, and let the gradient pass as if nothing had happened."""
+    if not values.requires_grad:
+        return values.round()
+    plain = values.detach()
+    return values + (plain.round() - plain)
+
+
+@functools.lru_cache(maxsize=4)
+def _transforms(device: torch.device) -> tuple[Tensor, Tensor]:
+    """RGB blocks to YCbCr cosine coefficients and back, each as one matrix."""
+    with torch.inference_mode(False):
+        basis = cosine_basis(BLOCK, torch.device("cpu"))[0]
+        colour = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0].contiguous()
+        encode = torch.kron(colour, torch.kron(basis, basis)).T.contiguous()
+        return encode.to(device), encode.inverse().contiguous().to(device)
+
+
+@functools.lru_cache(maxsize=4)
+def _tables(scale: float, device: torch.device) -> Tensor:
+    """JPEG's standard tables (libjpeg's at quality 50), read at the frequencies that survive the resize."""
+    buffer = io.BytesIO()
+    Image.new("RGB", (BLOCK, BLOCK)).save(buffer, "JPEG", quality=50)
+    luma, chroma = JpegImageFile(io.BytesIO(buffer.getvalue())).quantization.values()
+    tables = torch.tensor([luma, chroma, chroma]).float().view(1, 3, BLOCK, BLOCK)
+    at = torch.linspace(-1, 2 * scale - 1, BLOCK)
+    grid = torch.stack(torch.meshgrid(at, at, indexing="xy"), -1)[None]
+    return grid_sample(tables, grid, padding_mode="border", align_corners=True).flatten().to(device)

@@ -1,0 +1,82 @@
+"""From the patch's sRGB values to the reflectance of the print."""
+
+from typing import Protocol
+
+import torch
+from kornia.color import rgb_to_linear_rgb
+from torch import Tensor
+
+from patchgen.settings.conditions import Conditions
+from patchgen.world.views import Views
+
+# What process inks look like in sRGB, indexed by whether red, green and blue are let through.
+_SOLIDS = torch.tensor(
+    [
+        [[[0.00, 0.00, 0.00], [0.18, 0.17, 0.54]], [[0.00, 0.62, 0.28], [0.00, 0.65, 0.91]]],
+        [[[0.91, 0.07, 0.11], [0.91, 0.00, 0.52]], [[1.00, 0.94, 0.00], [1.00, 1.00, 1.00]]],
+    ]
+)
+_ABSORBED = 1 - torch.stack([_SOLIDS[0, 1, 1], _SOLIDS[1, 0, 1], _SOLIDS[1, 1, 0]], 1)
+_LUMA = torch.tensor([0.299, 0.587, 0.114])
+_KEYS = ("ink_impurity", "ink_black", "paper_white", "print_gamma", "print_saturation", "print_cast")
+
+
+class Printer(Protocol):
+    """A differentiable printer. Colours are (batch, 3, height, width)."""
+
+    def palette(self, unit: Tensor) -> Tensor:
+        """Map the unit cube onto the sRGB colours that are worth asking this printer for."""
+
+    def setup(self, views: Views) -> Tensor:
+        """Whatever `print` needs to know of each view, one row each."""
+
+    def print(self, rgb: Tensor, setup: Tensor) -> Tensor:
+        """Linear reflectance of one sRGB picture in each view."""
+
+
+def is_printed(conditions: Conditions) -> bool:
+    return conditions.uses(*_KEYS)
+
+
+class OfficePrinter:
+    """An unknown printer: it keeps the colours that its inks can mix, clips the rest, and errs in tone."""
+
+    def __init__(self, conditions: Conditions, device: torch.device) -> None:
+        impurity = min(1.0, sum(conditions.ink_impurity) / 2)
+        pure = torch.cartesian_prod(*[torch.tensor([0.0, 1.0])] * 3)
+        self._solids = pure.lerp(_SOLIDS.view(8, 3), impurity).T.to(device) if impurity else None
+        self._absorbed, self._luma = _ABSORBED.to(device), _LUMA.to(device)
+
+    def palette(self, unit: Tensor) -> Tensor:
+        """Printers agree on the colours that inks can mix and disagree on the rest, so patches keep to the first."""
+        if self._solids is None:
+            return unit
+        red, green, blue = torch.stack([1 - unit, unit]).view(2, 3, -1).unbind(1)
+        return (self._solids @ (red[:, None, None] * green[:, None] * blue).view(8, -1)).view_as(unit)
+
+    def setup(self, views: Views) -> Tensor:
+        identity = torch.eye(3, device=self._luma.device)
+        absorbed = identity.lerp(self._absorbed, views.ink_impurity[:, None, None])
+        to_ink = torch.linalg.inv_ex(absorbed).inverse
+        saturate = self._luma.expand(3, 3).lerp(identity, views.print_saturation[:, None, None])
+        nearest = saturate @ (to_ink / to_ink.square().sum(2, keepdim=True)).mT
+        return torch.cat([to_ink, saturate, nearest, tone_columns(views)], 2)
+
+    def print(self, rgb: Tensor, setup: Tensor) -> Tensor:
+        to_ink, saturate, nearest, tone = setup.split(3, 2)
+        colours = rgb.flatten(2).expand(len(setup), -1, -1)
+        missing_ink = (to_ink @ (colours - 1)).relu()
+        mixed = torch.baddbmm(saturate @ colours, nearest, missing_ink, alpha=-1)
+        return onto_paper(mixed, tone).unflatten(2, rgb.shape[2:])
+
+
+def tone_columns(views: Views) -> Tensor:
+    """(n, 3, 3): each channel's gamma, black and range."""
+    black, span = (value[:, None].expand(-1, 3) for value in (views.ink_black, views.paper_white - views.ink_black))
+    return torch.stack([views.print_gamma, black, span], 2)
+
+
+def onto_paper(colours: Tensor, tone: Tensor) -> Tensor:
+    """Reflectance of sRGB colours (n, 3, pixels) under `tone_columns`."""
+    gamma, black, span = tone.split(1, 2)
+    return torch.addcmul(black, span, (rgb_to_linear_rgb(colours.clamp(1e-4, 1)[..., None])[..., 0].log() * gamma).exp())

@@ -1,0 +1,119 @@
+"""The renderer: printer, then placement, then light, then camera."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from kornia.color import linear_rgb_to_rgb, rgb_to_linear_rgb
+from PIL import Image
+from torch import Tensor
+
+from patchgen.models.framing import Framing
+from patchgen.settings.situation import Situation
+from patchgen.world import camera, light
+from patchgen.world.optics import Optics
+from patchgen.world.placement import Placement, homographies
+from patchgen.world.printer import OfficePrinter, Printer, is_printed
+from patchgen.world.views import Rows, Views, check_fit, draw_views
+
+CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class Shots(Rows):
+    """All of a set of views that does not depend on the patch's colours, worked out ahead and in bulk."""
+
+    scene: Tensor
+    """The light from the scene alone."""
+    backdrop: Tensor
+    """The same with a black sticker on it."""
+    placement: Placement
+    printer: Tensor | None
+    sticker_light: Tensor | None
+    lens: Tensor | None
+    noise: Tensor | None
+    codec: camera.Codec | None
+
+
+class World:
+    """One situation, as one model's input sees it, for a sticker whose height is `aspect` times its width."""
+
+    def __init__(self, situation: Situation, framing: Framing, aspect: float = 1.0, device: torch.device = CPU) -> None:
+        self.conditions = conditions = situation.ranges
+        self.optics = Optics.of(situation, framing)
+        self.aspect = aspect
+        self.device = device
+        check_fit(conditions, self.optics, aspect)
+        self.printer: Printer = OfficePrinter(conditions, device)
+        self._printed = is_printed(conditions)
+        # With no light to model, pixels are mixed as an image editor mixes them: in sRGB.
+        self._linear = self._printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
+        self._decoded = rgb_to_linear_rgb(torch.linspace(0, 1, 256).expand(3, 1, 256))[0, 0].to(device)
+
+    def draw(self, count: int, generator: torch.Generator) -> Views:
+        return draw_views(count, self.conditions, self.optics, self.aspect, generator)
+
+    def sticker(self, image: Image.Image) -> tuple[Tensor, Tensor]:
+        """An RGBA picture as colours (1, 3, h, w) and alpha (1, 1, h, w), no finer than the nearest view can use."""
+        width = 2 * math.ceil(self.optics.width_px[1])
+        if image.width > width:
+            image = image.resize((width, max(1, round(width * self.aspect))), Image.Resampling.BOX)
+        rgba = torch.from_numpy(np.array(image)).to(self.device).permute(2, 0, 1)[None].contiguous() / 255
+        return rgba[:, :3], rgba[:, 3:]
+
+    def prepare(
+        self, views: Views, scenes: Tensor, alpha: Tensor, *, corner_px: Tensor | None = None, grain: float = 1.0
+    ) -> Shots:
+        """`scenes` are 8-bit whole frames, or parts of frames whose top left corners are at `corner_px`."""
+        conditions, scale, shape = self.conditions, self.optics.scale, scenes.shape[2:]
+        views = views.to(self.device)
+        corner_px = torch.zeros_like(views.centre_px) if corner_px is None else corner_px.to(self.device)
+        homography = homographies(views, self.optics, self.aspect)
+        placement = Placement.of(views, homography, corner_px, shape, alpha.shape[2:], grain)
+        cover = placement.lay(alpha)
+        scene = self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape) if self._linear else scenes / 255
+        sticker_light = None
+        if light.is_lit(conditions):
+            gain = light.frame_gain(views)
+            falling, glare = light.sticker_light(views, placement.grid)
+            scene, sticker_light = scene * gain, falling * gain
+            backdrop = torch.addcmul(scene * (1 - cover), gain, glare * cover)
+        else:
+            backdrop = scene * (1 - cover)
+        return Shots(
+            scene=scene,
+            backdrop=backdrop,
+            placement=placement,
+            printer=self.printer.setup(views) if self._printed else None,
+            sticker_light=sticker_light,
+            lens=camera.lens_kernels(views, conditions, scale),
+            noise=camera.sensor_noise(views, shape, scale) if conditions.uses("noise") else None,
+            codec=camera.Codec.of(views, scale) if conditions.uses("chroma_blur_px", "jpeg_quality") else None,
+        )
+
+    def expose(self, shots: Shots, colours: Tensor, alpha: Tensor) -> Tensor:
+        """The frames with the sticker in them. Differentiable in `colours`."""
+        if shots.printer is not None:
+            colours = self.printer.print(colours, shots.printer)
+        elif self._linear:
+            colours = rgb_to_linear_rgb(colours)
+        laid = shots.placement.lay(colours * alpha)
+        if shots.sticker_light is None:
+            return self._film(shots, shots.backdrop + laid)
+        return self._film(shots, torch.addcmul(shots.backdrop, laid, shots.sticker_light))
+
+    def expose_clean(self, shots: Shots) -> Tensor:
+        """The same frames with no sticker."""
+        return self._film(shots, shots.scene)
+
+    def _film(self, shots: Shots, frames: Tensor) -> Tensor:
+        if shots.lens is not None:
+            frames = camera.blur(frames, shots.lens)
+        if self._linear:
+            frames = linear_rgb_to_rgb(frames.clamp(0, 1))
+        if shots.noise is not None:
+            frames = frames + shots.noise
+        if shots.codec is not None:
+            frames = shots.codec.apply(frames)
+        return camera.rounded(frames.clamp(0, 1) * 255) / 255

@@ -1,0 +1,107 @@
+"""Chance, drawn into a record. Rendering is a pure function of it."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from patchgen.errors import InputError
+from patchgen.settings.conditions import Conditions
+from patchgen.world.optics import Optics
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A record whose tensors, and whose inner records, all have one row for each view."""
+
+    def __getitem__(self, rows: slice | Tensor) -> Self:
+        values = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
+        return replace(self, **values)
+
+    def to(self, device: torch.device) -> Self:
+        values = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
+        return replace(self, **{name: value.to(device) for name, value in values.items()})
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+
+@dataclass(frozen=True)
+class Views(Rows):
+    """One row for each view. Fields that share a name with `Conditions` have its units."""
+
+    width_px: Tensor
+    centre_px: Tensor
+    """(n, 2): x and y, with the frame's top left corner at 0, 0."""
+    roll_deg: Tensor
+    tilt_deg: Tensor
+    tilt_axis_deg: Tensor
+    ink_impurity: Tensor
+    ink_black: Tensor
+    paper_white: Tensor
+    print_gamma: Tensor
+    """(n, 3): the cast is part of it."""
+    print_saturation: Tensor
+    exposure_stops: Tensor
+    white_balance: Tensor
+    """(n, 3) gains."""
+    sticker_light_stops: Tensor
+    shading: Tensor
+    shadow: Tensor
+    glare: Tensor
+    light_angle_deg: Tensor
+    light_spot: Tensor
+    """(n, 2): the point on the sticker, from -1 to 1, of the highlight and of the shadow's edge."""
+    defocus_px: Tensor
+    motion_px: Tensor
+    motion_angle_deg: Tensor
+    noise: Tensor
+    noise_offset: Tensor
+    """(n, 2), from 0 to 1: which part of a fixed field of noise this view gets."""
+    chroma_blur_px: Tensor
+    jpeg_quality: Tensor
+
+
+def draw_views(count: int, conditions: Conditions, optics: Optics, aspect: float, generator: torch.Generator) -> Views:
+    """Draw views of a patch whose height is `aspect` times its width."""
+
+    def uniform(low: float, high: float, *shape: int) -> Tensor:
+        return low + (high - low) * torch.rand(count, *shape, generator=generator)
+
+    drawn = {field.name: uniform(*limits) for field in fields(Views) if (limits := _limits(conditions, field.name))}
+    drawn["print_gamma"] = drawn["print_gamma"][:, None] * (1 + conditions.print_cast * uniform(-1, 1, 3))
+    drawn["shadow"] *= uniform(0, 1) < conditions.shadow_chance
+    drawn["glare"] *= uniform(0, 1) < conditions.glare_chance
+    width_px = uniform(*optics.width_px)
+    frame = torch.tensor([optics.width, optics.height])
+    corner, far_corner = torch.tensor(conditions.region).view(2, 2) * frame
+    extent = width_px[:, None] * torch.tensor([1, aspect * optics.stretch])
+    return Views(
+        width_px=width_px,
+        centre_px=corner + extent / 2 + (far_corner - corner - extent) * uniform(0, 1, 2),
+        tilt_axis_deg=uniform(0, 360),
+        white_balance=1 + conditions.white_balance * uniform(-1, 1, 3),
+        light_angle_deg=uniform(0, 360),
+        light_spot=uniform(-0.7, 0.7, 2),
+        motion_angle_deg=uniform(0, 180),
+        noise_offset=uniform(0, 1, 2),
+        **drawn,
+    )
+
+
+def check_fit(conditions: Conditions, optics: Optics, aspect: float) -> None:
+    """Refuse a patch that, at its largest, does not fit where it may lie."""
+    left, top, right, bottom = conditions.region
+    room_px = min((right - left) * optics.width, (bottom - top) * optics.height / (aspect * optics.stretch))
+    if optics.width_px[1] > room_px + 1e-3:
+        raise InputError(
+            f"At size {optics.size[1]:.2f} this shape does not fit in the frame or its allowed region. "
+            f"Keep --size at or below {math.floor(100 * room_px / optics.side) / 100}."
+        )
+
+
+def _limits(conditions: Conditions, name: str) -> tuple[float, ...] | None:
+    value = getattr(conditions, name, None)
+    return value if isinstance(value, tuple) else None
