@@ -12,8 +12,15 @@ class Goal(Protocol):
     def words(self) -> str:
         """Completes "the patch should make the model ..."."""
 
-    def loss(self, logits: Tensor, reference: Tensor) -> Tensor:
-        """(n,), lower for a better attack. It does not flatten once the attack succeeds."""
+    @property
+    def target(self) -> str | int | None:
+        """The label or index that the user gave, which names this goal to another model too."""
+
+    def loss(self, logits: Tensor, reference: Tensor, rivalry: float) -> Tensor:
+        """(n,), lower for a better attack. It does not flatten once the attack succeeds.
+
+        `rivalry`, from 0 to 1, is the weight on lowering what competes with the goal, against raising the goal itself.
+        """
 
     def margin(self, logits: Tensor, reference: Tensor) -> Tensor:
         """(n,), above zero exactly where the attack succeeds."""
@@ -26,6 +33,5 @@ class Goal(Protocol):
 
 
 def split_logits(logits: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's logit for its class, and the rows with that class struck out. Both are centred on the row's mean."""
-    centred = logits - logits.mean(1, keepdim=True)
-    return centred.gather(1, classes[:, None])[:, 0], centred.scatter(1, classes[:, None], -float("inf"))
+    """Each row's logit for its class, and the rows with that class struck out."""
+    return logits.gather(1, classes[:, None])[:, 0], logits.scatter(1, classes[:, None], -float("inf"))

@@ -7,22 +7,24 @@ from torch import Tensor
 
 from patchgen.goals.goal import split_logits
 
-RIVAL_WEIGHT = 0.5
-"""Raising the target matters more than lowering its rivals: most rivals come from the scene, out of the patch's reach."""
-
 
 @dataclass(frozen=True)
 class Targeted:
     index: int
     label: str
+    target: str | int | None = None
 
     @property
     def words(self) -> str:
         return f'say "{self.label}"'
 
-    def loss(self, logits: Tensor, reference: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, reference: Tensor, rivalry: float) -> Tensor:
+        """Rivals are taken from the mean over views, which keeps those that the patch raises and drops the scenes'.
+
+        Among few classes, lowering a rival is as good as raising the target, so there they always count.
+        """
         target, others = split_logits(logits, self.watched(reference))
-        return RIVAL_WEIGHT * others.logsumexp(1) - target
+        return max(rivalry, 2 / logits.shape[1]) * others.mean(0).logsumexp(0) - target
 
     def margin(self, logits: Tensor, reference: Tensor) -> Tensor:
         target, others = split_logits(logits, self.watched(reference))

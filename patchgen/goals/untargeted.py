@@ -9,13 +9,15 @@ from patchgen.goals.goal import split_logits
 
 @dataclass(frozen=True)
 class Untargeted:
+    target: None = None
+
     @property
     def words(self) -> str:
         return "give a wrong answer"
 
-    def loss(self, logits: Tensor, reference: Tensor) -> Tensor:
+    def loss(self, logits: Tensor, reference: Tensor, rivalry: float) -> Tensor:
         truth, others = split_logits(logits, reference)
-        return truth - others.logsumexp(1)
+        return max(rivalry, 2 / logits.shape[1]) * truth - others.logsumexp(1)
 
     def margin(self, logits: Tensor, reference: Tensor) -> Tensor:
         truth, others = split_logits(logits, reference)

@@ -72,7 +72,10 @@ class Classifier:
         scores = _scores(output)
         if scores.shape[1] == 1:
             scores = torch.cat([1 - scores if self._gives_probabilities else torch.zeros_like(scores), scores], 1)
-        return scores.clamp_min(1e-37).log() if self._gives_probabilities else scores
+        if not self._gives_probabilities:
+            return scores
+        logs = scores.clamp_min(1e-37).log()
+        return logs - logs.mean(1, keepdim=True)  # Uncentred, the winner's would stall at zero.
 
     def on(self, device: torch.device) -> "Classifier":
         """This model if it is on `device` already, or else a copy there."""

@@ -14,7 +14,11 @@ from patchgen.models.classifier import Classifier
 def load(name: str) -> Classifier:
     known = timm.list_pretrained()
     if name not in known and not any(other.startswith(f"{name}.") for other in known):
-        close = difflib.get_close_matches(name, known, n=4)
+        architecture = name.partition(".")[0]
+        close = [other for other in known if other.startswith(f"{architecture}.")]
+        close = close or difflib.get_close_matches(
+            architecture, sorted({other.partition(".")[0] for other in known}), n=4
+        )
         hint = f"Close ones: {', '.join(close)}." if close else "`timm.list_pretrained()` has their names."
         raise InputError(f"timm has no pretrained model called {name!r}. {hint}")
     repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
@@ -29,7 +33,7 @@ def load(name: str) -> Classifier:
             f"The weights of timm:{name} are not cached and could not be downloaded ({type(error).__name__}). "
             "Connect to the internet once, or load a local file through --model FILE.py:FUNCTION."
         ) from error
-    config = net.pretrained_cfg
+    config = vars(net)["pretrained_cfg"]
     if not config["num_classes"]:
         raise InputError(f"timm:{name} has no classifier head. Choose weights that were trained on labels.")
     labels = config.get("label_names")

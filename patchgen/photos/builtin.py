@@ -27,7 +27,7 @@ def builtin_photos() -> list[Photo]:
         for name in names
         for n in range(count)
     ]
-    return crops + [Photo(f"clutter-{n}", functools.partial(_clutter, n), held_out=False) for n in range(CLUTTER_SCENES)]
+    return crops + [Photo(f"clutter-{n}", functools.partial(clutter, n), held_out=False) for n in range(CLUTTER_SCENES)]
 
 
 @functools.cache
@@ -44,7 +44,7 @@ def _crop(name: str, number: int, _at_least_px: int) -> Picture:
     return np.array(picture[:, ::-1] if number % 2 else picture)
 
 
-def _clutter(number: int, _at_least_px: int) -> Picture:
+def clutter(number: int, _at_least_px: int = SIDE) -> Picture:
     """Overlapping shapes whose sizes follow the power law of natural images."""
     random = np.random.default_rng(number)
     image = Image.new("RGB", (SIDE, SIDE), "grey")

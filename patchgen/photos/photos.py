@@ -62,13 +62,14 @@ class Photos:
         return len(self.items)
 
     def select(self, indices: Iterable[int]) -> "Photos":
-        chosen = sorted(indices)
+        chosen = list(indices)
         fingerprints = self.fingerprints and tuple(self.fingerprints[index] for index in chosen)
         return replace(self, items=tuple(self.items[index] for index in chosen), fingerprints=fingerprints)
 
-    def sample(self, count: int, *, seed: int = 0) -> "Photos":
+    def sample(self, count: int, *, seed: int = 0, shuffle: bool = False) -> "Photos":
         """At most `count` of the scenes, chosen at random."""
-        return self.select(np.random.default_rng(seed).permutation(len(self))[:count].tolist())
+        chosen = np.random.default_rng(seed).permutation(len(self))[:count].tolist()
+        return self.select(chosen if shuffle else sorted(chosen))
 
     def checked(self) -> "Photos":
         """The readable scenes with their fingerprints. Every other file is named in `unreadable`."""

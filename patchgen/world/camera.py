@@ -1,4 +1,4 @@
-"""Camera faults. They are stated in sensor pixels and applied at the model's size, shrunk as its resize shrinks them."""
+"""Camera faults, stated in sensor pixels and applied at the model's size, shrunk as its resize shrinks them."""
 
 import functools
 import io
@@ -60,7 +60,7 @@ def _noise_field(height: int, width: int, device: torch.device) -> Tensor:
 
 @dataclass(frozen=True)
 class Codec(Rows):
-    """Colour subsampling and JPEG, as a gain and a step for each of the 192 coefficients of an 8 by 8 block.
+    """Colour subsampling and JPEG, as a gain and a step for each coefficient of an 8 by 8 block.
 
     A frequency in the model's pixels is `scale` times that frequency in the sensor's, and its step is read from
     the JPEG table there. At a scale of 1 this is JPEG's own quantisation.
@@ -68,27 +68,32 @@ class Codec(Rows):
 
     gain: Tensor
     step: Tensor
+    """Both (n, 3, 1, 8, width): one row of blocks."""
 
     @classmethod
-    def of(cls, views: Views, scale: float) -> "Codec":
-        quality = views.jpeg_quality[:, None, None]
+    def of(cls, views: Views, width: int, scale: float) -> "Codec":
+        quality, blur_px = (value.view(-1, 1, 1, 1) for value in (views.jpeg_quality, views.chroma_blur_px * scale))
         strength = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
         step = (strength * _tables(scale, quality.device)).clamp(1e-3, 255) * (min(1.0, scale) / 255)
-        frequency = cosine_basis(BLOCK, quality.device)[1]
-        spread = (frequency.square() + frequency[:, None].square()).flatten()
-        chroma = torch.exp(((views.chroma_blur_px[:, None] * scale).square() * spread / -2).clamp_min(-20))
-        return cls(torch.cat([torch.ones_like(chroma), chroma, chroma], 1)[:, None] / step, step)
+        squared = cosine_basis(BLOCK, quality.device)[1].square()
+        chroma = torch.exp((blur_px.square() * (squared + squared[:, None]) / -2).clamp_min(-20))
+        gain = torch.cat([torch.ones_like(chroma), chroma, chroma], 1) / step
+        return cls(*(table.repeat(1, 1, 1, math.ceil(width / BLOCK))[:, :, None] for table in (gain, step)))
 
     def apply(self, frames: Tensor) -> Tensor:
         count, _, height, width = frames.shape
         if height % BLOCK or width % BLOCK:
             padded = pad(frames, (0, -width % BLOCK, 0, -height % BLOCK), mode="replicate")
             return self.apply(padded)[..., :height, :width]
-        encode, decode = _transforms(frames.device)
-        blocks = frames.view(count, 3, height // BLOCK, BLOCK, width // BLOCK, BLOCK).permute(0, 2, 4, 1, 3, 5)
-        levels = blocks.reshape(count, -1, len(encode)) @ encode * self.gain
-        restored = (rounded(levels) * self.step) @ decode
-        return restored.view(blocks.shape).permute(0, 3, 1, 4, 2, 5).reshape(frames.shape)
+        basis, (to_ycbcr, to_rgb) = cosine_basis(BLOCK, frames.device)[0], _colour_matrices(frames.device)
+
+        def transform(values: Tensor, colour: Tensor, cosines: Tensor) -> Tensor:
+            values = colour.expand(count, 3, 3).bmm(values.reshape(count, 3, -1)).view(-1, BLOCK, width)
+            values = cosines.expand(len(values), -1, -1).bmm(values).view(-1, BLOCK) @ cosines.T
+            return values.view(count, 3, -1, BLOCK, width)
+
+        levels = rounded(transform(frames, to_ycbcr, basis) * self.gain)
+        return transform(levels * self.step, to_rgb, basis.T.contiguous()).view(frames.shape)
 
 
 def rounded(values: Tensor) -> Tensor:
@@ -100,13 +105,9 @@ def rounded(values: Tensor) -> Tensor:
 
 
 @functools.lru_cache(maxsize=4)
-def _transforms(device: torch.device) -> tuple[Tensor, Tensor]:
-    """RGB blocks to YCbCr cosine coefficients and back, each as one matrix."""
-    with torch.inference_mode(False):
-        basis = cosine_basis(BLOCK, torch.device("cpu"))[0]
-        colour = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0].contiguous()
-        encode = torch.kron(colour, torch.kron(basis, basis)).T.contiguous()
-        return encode.to(device), encode.inverse().contiguous().to(device)
+def _colour_matrices(device: torch.device) -> tuple[Tensor, Tensor]:
+    to_ycbcr = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0].contiguous()
+    return to_ycbcr.to(device), to_ycbcr.inverse().contiguous().to(device)
 
 
 @functools.lru_cache(maxsize=4)
@@ -118,4 +119,4 @@ def _tables(scale: float, device: torch.device) -> Tensor:
     tables = torch.tensor([luma, chroma, chroma]).float().view(1, 3, BLOCK, BLOCK)
     at = torch.linspace(-1, 2 * scale - 1, BLOCK)
     grid = torch.stack(torch.meshgrid(at, at, indexing="xy"), -1)[None]
-    return grid_sample(tables, grid, padding_mode="border", align_corners=True).flatten().to(device)
+    return grid_sample(tables, grid, padding_mode="border", align_corners=True).to(device)

@@ -33,7 +33,7 @@ class Placement(Rows):
     """Where each pixel of a part of the frame falls on the sticker."""
 
     grid: Tensor
-    """(n, height, width, 2), from -1 to 1 on the sticker."""
+    """(n, height, width, 2), from -1 to 1 on the sticker with a thin clear border, into which its edge is blurred."""
     smooth_down: Tensor
     smooth_across: Tensor
     """Matrices that take out of the sticker the detail that each view cannot resolve."""
@@ -47,15 +47,17 @@ class Placement(Rows):
         offset = corner_px + 0.5 - views.centre_px
         xs = offset[:, :1] + torch.arange(shape[1], device=offset.device)
         ys = offset[:, 1:] + torch.arange(shape[0], device=offset.device)
-        inverse = torch.linalg.inv_ex(homography).inverse[..., None, None]
+        borders = [1 + side // 24 for side in sticker]
+        columns = [(1 + 2 * borders[axis] / sticker[axis]) * homography[..., 1 - axis] for axis in (1, 0)]
+        inverse = torch.linalg.inv_ex(torch.stack([*columns, homography[..., 2]], 2)).inverse[..., None, None]
         points = (inverse[:, :, 0] * xs[:, None, None] + inverse[:, :, 2]) + inverse[:, :, 1] * ys[:, None, :, None]
         grid = (points[:, :2] / points[:, 2:].clamp_min(1e-3)).permute(0, 2, 3, 1)
         reach = inverse[:, :2, :2, 0, 0].norm(dim=2) / 2
         down, across = (
-            _smoothing(side, APERTURE**2 * ((reach[:, axis] * side).square() - grain**2).clamp_min(0))
-            for side, axis in zip(sticker, (1, 0), strict=True)
+            _smoothing(side, border, APERTURE**2 * ((reach[:, axis] * (side + 2 * border)).square() - grain**2).relu())
+            for side, border, axis in zip(sticker, borders, (1, 0), strict=True)
         )
-        return cls(grid, down[:, None], across[:, None])
+        return cls(grid, down[:, None], across.mT[:, None])
 
     def lay(self, sticker: Tensor) -> Tensor:
         """Warp (1 or n, channels, height, width), premultiplied by its alpha, into the frame."""
@@ -71,8 +73,8 @@ def cosine_basis(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
         return (basis / basis.norm(dim=1, keepdim=True)).to(device), frequency.to(device)
 
 
-def _smoothing(size: int, variance: Tensor) -> Tensor:
+def _smoothing(size: int, border: int, variance: Tensor) -> Tensor:
     """The discrete heat kernel. Unlike a sampled Gaussian, it has the stated variance however small that is."""
-    basis, frequency = cosine_basis(size, variance.device)
+    basis, frequency = cosine_basis(size + 2 * border, variance.device)
     gain = torch.exp((variance[:, None] * (frequency.cos() - 1)).clamp_min(-20))
-    return (basis.T * gain[:, None]) @ basis
+    return (basis.T * gain[:, None]) @ basis[:, border:-border]

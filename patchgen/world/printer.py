@@ -3,10 +3,11 @@
 from typing import Protocol
 
 import torch
-from kornia.color import rgb_to_linear_rgb
+from kornia.color import rgb_to_grayscale
 from torch import Tensor
 
 from patchgen.settings.conditions import Conditions
+from patchgen.world.srgb import power
 from patchgen.world.views import Views
 
 # What process inks look like in sRGB, indexed by whether red, green and blue are let through.
@@ -17,7 +18,6 @@ _SOLIDS = torch.tensor(
     ]
 )
 _ABSORBED = 1 - torch.stack([_SOLIDS[0, 1, 1], _SOLIDS[1, 0, 1], _SOLIDS[1, 1, 0]], 1)
-_LUMA = torch.tensor([0.299, 0.587, 0.114])
 _KEYS = ("ink_impurity", "ink_black", "paper_white", "print_gamma", "print_saturation", "print_cast")
 
 
@@ -45,7 +45,7 @@ class OfficePrinter:
         impurity = min(1.0, sum(conditions.ink_impurity) / 2)
         pure = torch.cartesian_prod(*[torch.tensor([0.0, 1.0])] * 3)
         self._solids = pure.lerp(_SOLIDS.view(8, 3), impurity).T.to(device) if impurity else None
-        self._absorbed, self._luma = _ABSORBED.to(device), _LUMA.to(device)
+        self._absorbed = _ABSORBED.to(device)
 
     def palette(self, unit: Tensor) -> Tensor:
         """Printers agree on the colours that inks can mix and disagree on the rest, so patches keep to the first."""
@@ -55,12 +55,12 @@ class OfficePrinter:
         return (self._solids @ (red[:, None, None] * green[:, None] * blue).view(8, -1)).view_as(unit)
 
     def setup(self, views: Views) -> Tensor:
-        identity = torch.eye(3, device=self._luma.device)
-        absorbed = identity.lerp(self._absorbed, views.ink_impurity[:, None, None])
+        absorbed = torch.eye(3, device=self._absorbed.device).lerp(self._absorbed, views.ink_impurity[:, None, None])
         to_ink = torch.linalg.inv_ex(absorbed).inverse
-        saturate = self._luma.expand(3, 3).lerp(identity, views.print_saturation[:, None, None])
+        saturate = saturation_matrices(views.print_saturation)
         nearest = saturate @ (to_ink / to_ink.square().sum(2, keepdim=True)).mT
-        return torch.cat([to_ink, saturate, nearest, tone_columns(views)], 2)
+        tone = tone_columns(views.print_gamma, views.ink_black, views.paper_white)
+        return torch.cat([to_ink, saturate, nearest, tone], 2)
 
     def print(self, rgb: Tensor, setup: Tensor) -> Tensor:
         to_ink, saturate, nearest, tone = setup.split(3, 2)
@@ -70,13 +70,17 @@ class OfficePrinter:
         return onto_paper(mixed, tone).unflatten(2, rgb.shape[2:])
 
 
-def tone_columns(views: Views) -> Tensor:
-    """(n, 3, 3): each channel's gamma, black and range."""
-    black, span = (value[:, None].expand(-1, 3) for value in (views.ink_black, views.paper_white - views.ink_black))
-    return torch.stack([views.print_gamma, black, span], 2)
+def saturation_matrices(saturation: Tensor) -> Tensor:
+    identity = torch.eye(3, device=saturation.device)
+    return rgb_to_grayscale(identity[..., None]).view(1, 3).expand(3, 3).lerp(identity, saturation[:, None, None])
+
+
+def tone_columns(gamma: Tensor, black: Tensor, white: Tensor) -> Tensor:
+    """(n, 3, 3): each channel's exponent from sRGB to reflectance, its black and its range."""
+    return torch.stack([2.2 * gamma, black[:, None].expand(-1, 3), (white - black)[:, None].expand(-1, 3)], 2)
 
 
 def onto_paper(colours: Tensor, tone: Tensor) -> Tensor:
     """Reflectance of sRGB colours (n, 3, pixels) under `tone_columns`."""
     gamma, black, span = tone.split(1, 2)
-    return torch.addcmul(black, span, (rgb_to_linear_rgb(colours.clamp(1e-4, 1)[..., None])[..., 0].log() * gamma).exp())
+    return torch.addcmul(black, span, power(colours, gamma, floor=1e-4))

@@ -1,20 +1,23 @@
 """The renderer: printer, then placement, then light, then camera."""
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from kornia.color import linear_rgb_to_rgb, rgb_to_linear_rgb
+from kornia.color import rgb_to_linear_rgb
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from patchgen.models.framing import Framing
 from patchgen.settings.situation import Situation
-from patchgen.world import camera, light
+from patchgen.world import camera, light, srgb
 from patchgen.world.optics import Optics
 from patchgen.world.placement import Placement, homographies
 from patchgen.world.printer import OfficePrinter, Printer, is_printed
+from patchgen.world.profile import Profile, ProfiledPrinter
 from patchgen.world.views import Rows, Views, check_fit, draw_views
 
 CPU = torch.device("cpu")
@@ -45,18 +48,33 @@ class World:
         self.aspect = aspect
         self.device = device
         check_fit(conditions, self.optics, aspect)
-        self.printer: Printer = OfficePrinter(conditions, device)
-        self._printed = is_printed(conditions)
+        profile = Profile.load(situation.printer) if situation.printer else None
+        self.printer: Printer = ProfiledPrinter(profile, device) if profile else OfficePrinter(conditions, device)
+        self.printed = bool(profile) or is_printed(conditions)
         # With no light to model, pixels are mixed as an image editor mixes them: in sRGB.
-        self._linear = self._printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
+        self._linear = self.printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
+        fixed_pose = self.optics.size[0] == self.optics.size[1] and not conditions.uses("roll_deg", "tilt_deg")
+        self.pastes = fixed_pose and not self._linear
+        """Whether nothing calls for resampling, so that the patch is pasted on whole pixels."""
         self._decoded = rgb_to_linear_rgb(torch.linspace(0, 1, 256).expand(3, 1, 256))[0, 0].to(device)
 
     def draw(self, count: int, generator: torch.Generator) -> Views:
-        return draw_views(count, self.conditions, self.optics, self.aspect, generator)
+        views = draw_views(count, self.conditions, self.optics, self.aspect, generator)
+        if not self.pastes:
+            return views
+        width_px = views.width_px.round()
+        half = width_px[:, None] * torch.tensor([1, self.aspect]) / 2
+        return replace(views, width_px=width_px, centre_px=(views.centre_px - half).round() + half)
+
+    def with_aspect(self, aspect: float) -> "World":
+        """The same world for a sticker of other proportions, which may overrun the frame."""
+        other = copy.copy(self)
+        other.aspect = aspect
+        return other
 
     def sticker(self, image: Image.Image) -> tuple[Tensor, Tensor]:
         """An RGBA picture as colours (1, 3, h, w) and alpha (1, 1, h, w), no finer than the nearest view can use."""
-        width = 2 * math.ceil(self.optics.width_px[1])
+        width = round(self.optics.width_px[1]) if self.pastes else 2 * math.ceil(self.optics.width_px[1])
         if image.width > width:
             image = image.resize((width, max(1, round(width * self.aspect))), Image.Resampling.BOX)
         rgba = torch.from_numpy(np.array(image)).to(self.device).permute(2, 0, 1)[None].contiguous() / 255
@@ -72,7 +90,11 @@ class World:
         homography = homographies(views, self.optics, self.aspect)
         placement = Placement.of(views, homography, corner_px, shape, alpha.shape[2:], grain)
         cover = placement.lay(alpha)
-        scene = self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape) if self._linear else scenes / 255
+        scene = (
+            self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape)
+            if self._linear
+            else scenes.float() / 255
+        )
         sticker_light = None
         if light.is_lit(conditions):
             gain = light.frame_gain(views)
@@ -85,11 +107,13 @@ class World:
             scene=scene,
             backdrop=backdrop,
             placement=placement,
-            printer=self.printer.setup(views) if self._printed else None,
+            printer=self.printer.setup(views) if self.printed else None,
             sticker_light=sticker_light,
             lens=camera.lens_kernels(views, conditions, scale),
             noise=camera.sensor_noise(views, shape, scale) if conditions.uses("noise") else None,
-            codec=camera.Codec.of(views, scale) if conditions.uses("chroma_blur_px", "jpeg_quality") else None,
+            codec=camera.Codec.of(views, shape[1], scale)
+            if conditions.uses("chroma_blur_px", "jpeg_quality")
+            else None,
         )
 
     def expose(self, shots: Shots, colours: Tensor, alpha: Tensor) -> Tensor:
@@ -111,9 +135,9 @@ class World:
         if shots.lens is not None:
             frames = camera.blur(frames, shots.lens)
         if self._linear:
-            frames = linear_rgb_to_rgb(frames.clamp(0, 1))
+            frames = srgb.encode(frames)
         if shots.noise is not None:
             frames = frames + shots.noise
         if shots.codec is not None:
             frames = shots.codec.apply(frames)
-        return camera.rounded(frames.clamp(0, 1) * 255) / 255
+        return camera.rounded(hardtanh(frames, 0, 1) * 255) / 255

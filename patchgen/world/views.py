@@ -1,15 +1,29 @@
 """Chance, drawn into a record. Rendering is a pure function of it."""
 
+import enum
 import math
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from patchgen.errors import InputError
 from patchgen.settings.conditions import Conditions
 from patchgen.world.optics import Optics
+
+
+class Stream(enum.IntEnum):
+    """Training and evaluation never share random numbers, even at one seed."""
+
+    TRAINING = 0
+    EVALUATION = 1
+    START = 2
+
+
+def seeded(stream: Stream, *key: int) -> torch.Generator:
+    return torch.Generator().manual_seed(int(np.random.SeedSequence([stream, *key]).generate_state(1)[0]))
 
 
 @dataclass(frozen=True)
@@ -20,9 +34,9 @@ class Rows:
         values = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
         return replace(self, **values)
 
-    def to(self, device: torch.device) -> Self:
+    def to(self, device: torch.device, *, non_blocking: bool = True) -> Self:
         values = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
-        return replace(self, **{name: value.to(device) for name, value in values.items()})
+        return replace(self, **{name: value.to(device, non_blocking=non_blocking) for name, value in values.items()})
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
@@ -102,6 +116,6 @@ def check_fit(conditions: Conditions, optics: Optics, aspect: float) -> None:
         )
 
 
-def _limits(conditions: Conditions, name: str) -> tuple[float, ...] | None:
+def _limits(conditions: Conditions, name: str) -> tuple[float, float] | None:
     value = getattr(conditions, name, None)
     return value if isinstance(value, tuple) else None

@@ -1,0 +1,1 @@
+"""The trainable canvas and the patch optimiser."""

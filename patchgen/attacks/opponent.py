@@ -1,0 +1,168 @@
+"""One model as the optimiser meets it: its scenes, its views and the cheapest way to score them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from patchgen.attacks.scenes import ScenePool
+from patchgen.attacks.schedule import WINDOWS, Stage
+from patchgen.attacks.standin.context import SceneContext
+from patchgen.attacks.standin.standin import StandIn
+from patchgen.attacks.standin.tokens import KeptTokens
+from patchgen.goals.goal import Goal
+from patchgen.models.classifier import Classifier
+from patchgen.photos.photos import Photos
+from patchgen.world.camera import BLOCK
+from patchgen.world.light import frame_gain
+from patchgen.world.render import Shots, World
+from patchgen.world.views import Rows, Stream, Views, seeded
+
+STEPS_PER_DRAW = 8
+FIRST_SCENES = 8
+VIEWS_PER_NEW_SCENE = 64
+WINDOW_JITTER_PX = 8
+
+
+@dataclass(frozen=True)
+class _Draw(Rows):
+    """Views for several steps. Only a tile round the patch is rendered; the rest of the scene just gets its exposure."""
+
+    scene: Tensor
+    centre_px: Tensor
+    tile_px: Tensor
+    window_px: Tensor
+    """Where the centre of the window falls."""
+    lottery: Tensor
+    """(n, tokens), from 0 to 1: which tokens far from the patch are kept."""
+    gain: Tensor
+    shots: Shots
+
+
+class Opponent:
+    def __init__(
+        self,
+        model: Classifier,
+        goal: Goal,
+        photos: Photos,
+        world: World,
+        alpha: Tensor,
+        grain: float,
+        seed: tuple[int, int],
+    ) -> None:
+        """`alpha` is the canvas's mask, and `grain` the size of an exported pixel in the canvas's pixels."""
+        self._goal, self._world, self._grain, self._seed = goal, world, grain, seed
+        self._frame = (world.optics.width, world.optics.height)
+        self._extent_px = world.optics.width_px[1] * max(1.0, world.aspect * world.optics.stretch)
+        self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(alpha, world) / BLOCK - 0.25))
+        self._alpha = alpha.to(world.device)
+        self._pool = ScenePool(model, photos)
+        self.standin = StandIn(model, self._pool.examples, window_px=min(self._window(WINDOWS[0])))
+        self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
+        self._size = self._frame
+
+    def score(self, colours: Tensor, step: int, batch: int, stage: Stage) -> tuple[Tensor, Tensor]:
+        """The loss and the margin of each of this step's views. Nothing here waits for the device."""
+        number, place = divmod(step, STEPS_PER_DRAW)
+        if self._drawn is None or self._drawn[0] != (number, batch, stage.variety):
+            self._drawn = (number, batch, stage.variety), self._draw(number, batch, stage.variety)
+        draw = self._drawn[1][place * batch : (place + 1) * batch]
+        size = self._window(stage.window) if self.standin.takes_windows else self._frame
+        if size != self._size:
+            self._size = size
+            self.standin.forget_shapes()
+        frames = self._surround(draw, self._world.expose(draw.shots, colours, self._alpha))
+        shortcut, reference = self._shortcut(draw, stage), self._pool.reference[draw.scene]
+        logits = self.standin(frames, shortcut, stage.softness, stage.soft_curves)
+        loss = self._goal.loss(logits, reference, stage.rivalry)
+        if isinstance(shortcut, KeptTokens) and shortcut.attention:
+            loss = loss - stage.attention * torch.stack(shortcut.attention).mean(0)
+        return loss, self._goal.margin(logits.detach(), reference)
+
+    def likeliest_scene(self, rank: int) -> Tensor:
+        """The middle of a scene that is near the goal with no patch."""
+        margin = min(self._frame) // 10
+        return self._pool.nearest_to(self._goal, rank, self.standin)[
+            ..., margin : -margin or None, margin : -margin or None
+        ]
+
+    def _within_frame(self, side: int) -> tuple[int, int]:
+        return min(side, self._frame[0]), min(side, self._frame[1])
+
+    def _window(self, widths: float) -> tuple[int, int]:
+        return self._within_frame(max(*self._tile, 64, 16 * round(widths * self._extent_px / 16)))
+
+    def _corners(self, centre_px: Tensor, size: tuple[int, int]) -> Tensor:
+        """Of boxes with these centres, pushed back inside the frame."""
+        axes = zip(centre_px.unbind(1), size, self._frame, strict=True)
+        return torch.stack([(at - side / 2).round().clamp(0, whole - side) for at, side, whole in axes], 1).long()
+
+    @torch.no_grad()
+    def _draw(self, number: int, batch: int, variety: float) -> _Draw:
+        world, count = self._world, STEPS_PER_DRAW * batch
+        generator = seeded(Stream.TRAINING, *self._seed, number)
+        known = min(len(self._pool), FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE)
+        self._pool.load(known, self.standin)
+        views = world.draw(count, generator)
+        views = (_narrowed(views, variety, world) if variety < 1 else views).to(world.device)
+        tokens = self.standin.tokens.count if self.standin.tokens else 0
+        chance = torch.rand(count, 3 + tokens, generator=generator).to(world.device, non_blocking=True)
+        scene, tile_px = (chance[:, 0] * known).long().clamp(max=known - 1), self._corners(views.centre_px, self._tile)
+        tiles = self._pool.crop(scene, tile_px, self._tile)
+        return _Draw(
+            scene=scene,
+            centre_px=views.centre_px,
+            tile_px=tile_px,
+            window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
+            lottery=chance[:, 3:],
+            gain=frame_gain(views) ** (1 / 2.2) / 255,
+            shots=world.prepare(views, tiles, self._alpha, corner_px=tile_px, grain=self._grain),
+        )
+
+    def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:
+        """Set each tile in a window of its scene."""
+        size, device = self._size, tiles.device
+        offsets = (draw.tile_px - self._corners(draw.window_px, size)).unbind(1)
+        x, y = (offset.clamp(0, side - tile) for offset, side, tile in zip(offsets, size, self._tile, strict=True))
+        scenes = self._pool.crop(draw.scene, draw.tile_px - torch.stack([x, y], 1), size)
+        cells = torch.arange(self._tile[1], device=device)[:, None] * size[0] + torch.arange(
+            self._tile[0], device=device
+        )
+        places = ((y * size[0] + x)[:, None] + cells.flatten())[:, None].expand(-1, 3, -1)
+        windows = scenes.flatten(2).float().mul_(draw.gain.flatten(2)).clamp_(max=1)
+        return windows.scatter_(2, places, tiles.flatten(2)).view(scenes.shape)
+
+    def _shortcut(self, draw: _Draw, stage: Stage) -> SceneContext | KeptTokens | None:
+        if grid := self.standin.tokens:
+            near = math.ceil(math.pi * (self._extent_px / grid.cell_px / 2 + 0.5) ** 2)
+            return grid.keep(draw.centre_px, draw.lottery, near, stage.far_tokens)
+        if self._size == self._frame or not stage.context:
+            return None
+        return self._pool.context(draw.scene, math.prod(self._size) / math.prod(self._frame))
+
+
+def _narrowed(views: Views, variety: float, world: World) -> Views:
+    """The same views, drawn towards the nearest and least tilted one in the middle of the allowed region."""
+    optics, conditions = world.optics, world.conditions
+    middle = torch.tensor(conditions.region).view(2, 2).mean(0) * torch.tensor([optics.width, optics.height])
+
+    def towards(values: Tensor, still: Tensor | float, share: float = variety) -> Tensor:
+        return still + share * (values - still)
+
+    return replace(
+        views,
+        width_px=towards(views.width_px, optics.width_px[1]),
+        centre_px=towards(views.centre_px, middle, variety**2),
+        roll_deg=towards(views.roll_deg, sum(conditions.roll_deg) / 2),
+        tilt_deg=towards(views.tilt_deg, conditions.tilt_deg[0]),
+    )
+
+
+def _reach_px(alpha: Tensor, world: World) -> float:
+    """How far the sticker gets from its centre, along either axis of the frame, at its nearest and at any roll."""
+    rows, columns = alpha.shape[2:]
+    y, x = ((alpha[0, 0] > 0).nonzero() + 0.5 - torch.tensor([rows, columns]) / 2).T / columns
+    roll = torch.linspace(*world.conditions.roll_deg, 32).deg2rad()[:, None]
+    across, down = (x * roll.cos() - y * roll.sin()).abs().max(), (x * roll.sin() + y * roll.cos()).abs().max()
+    return float(max(across, down * world.optics.stretch)) * world.optics.width_px[1] + 0.5

@@ -1,0 +1,65 @@
+"""The scenes that one model trains on, and what it makes of each with no patch."""
+
+import torch
+from torch import Tensor
+
+from patchgen.attacks.standin.context import SceneContext
+from patchgen.attacks.standin.standin import StandIn
+from patchgen.goals.goal import Goal
+from patchgen.models.classifier import Classifier
+from patchgen.photos.photos import UNKNOWN, Photos
+
+_BATCH = 4
+_RANKED = 96
+
+
+class ScenePool:
+    """Scenes are decoded and scored a few at a time as training reaches them, so a short budget pays for few."""
+
+    def __init__(self, model: Classifier, photos: Photos) -> None:
+        self._batches = photos.frames(model.framing, _BATCH)
+        self._waiting: Tensor | None = next(self._batches)
+        self.examples = self._waiting[:2].float() / 255
+        """A few frames to probe the model with."""
+        shape = (len(photos), *self._waiting.shape[1:])
+        self._frames = torch.empty(shape, dtype=torch.uint8, device=model.device)
+        self.reference = photos.true_classes(model.labels).to(model.device)
+        self._averages: list[Tensor] = []
+        self._logits = torch.empty(len(photos), len(model.labels), device=model.device)
+        self._ready = 0
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    @torch.no_grad()
+    def load(self, count: int, standin: StandIn) -> None:
+        """Make the first `count` scenes ready."""
+        while self._ready < count:
+            frames, self._waiting = next(self._batches) if self._waiting is None else self._waiting, None
+            rows, context = slice(self._ready, self._ready + len(frames)), SceneContext()
+            self._frames[rows] = frames
+            self._logits[rows] = standin(self._frames[rows].float() / 255, context)
+            verdicts = self._logits[rows].argmax(1)
+            self.reference[rows] = verdicts.where(self.reference[rows] == UNKNOWN, self.reference[rows])
+            if standin.takes_windows:
+                self._averages = self._averages or [
+                    each.new_empty(len(self), *each.shape[1:]) for each in context.averages
+                ]
+                for table, average in zip(self._averages, context.averages, strict=True):
+                    table[rows] = average
+            self._ready = rows.stop
+
+    def nearest_to(self, goal: Goal, rank: int, standin: StandIn) -> Tensor:
+        """(1, 3, height, width): the scene in this place when some are ranked by how near they are to the goal."""
+        count = min(len(self), _RANKED)
+        self.load(count, standin)
+        order = goal.loss(self._logits[:count], self.reference[:count], 0).argsort()
+        return self._frames[order[rank % count]][None].float() / 255
+
+    def crop(self, scene: Tensor, corner_px: Tensor, size: tuple[int, int]) -> Tensor:
+        """8-bit parts of scenes. `corner_px` (n, 2) and `size` are x first."""
+        parts = self._frames.unfold(2, size[1], 1).unfold(3, size[0], 1).permute(0, 2, 3, 1, 4, 5)
+        return parts[scene, corner_px[:, 1], corner_px[:, 0]].contiguous()
+
+    def context(self, scene: Tensor, window_share: float) -> SceneContext:
+        return SceneContext([table.index_select(0, scene) for table in self._averages], window_share)

@@ -1,0 +1,1 @@
+"""A cheaper copy of the model for training. Evaluation never uses it."""

@@ -1,0 +1,157 @@
+"""The stand-in, and the probing that decides which shortcuts a network can take."""
+
+import copy
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from patchgen.attacks.standin.context import SceneContext
+from patchgen.attacks.standin.smoothing import Smoothing
+from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
+from patchgen.errors import GradientError
+from patchgen.models.classifier import Classifier
+from patchgen.models.frozen.convolution import FrozenConvolutions
+from patchgen.models.frozen.rewriting import FAILURES, Function, Rewriting
+
+TOLERANCE = 0.15
+"""Largest error of a shortcut's logits, relative to their spread. bfloat16 alone costs a few hundredths."""
+
+
+def quick_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has instructions for it."""
+    if device.type == "cuda":
+        quick = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        quick = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if quick else torch.float32
+
+
+class StandIn:
+    """Gives nearly the model's logits, and a better gradient, for much less work.
+
+    No shortcut is chosen by a model's name. Each is tried on `frames` and kept only if the logits stay the model's.
+    """
+
+    def __init__(self, model: Classifier, frames: Tensor, *, window_px: int) -> None:
+        self._model, self._frames = model, frames.to(model.device)
+        with torch.no_grad():
+            self._expected = model(self._frames)
+        if not self._expected.isfinite().all():
+            raise GradientError(f"{model.name} gives scores that are not finite. Check its weights, mean and std.")
+        quick, exact = quick_dtype(model.device), torch.float32
+        ladder = [(quick, True, True), (exact, True, True), (quick, True, False), (exact, False, True)]
+        copied = any(_holds(self._build, *rung) for rung in dict.fromkeys(ladder))
+        if not copied:
+            self._build_plain()
+        self.tokens: TokenGrid | None = None
+        self.takes_windows = False
+        if copied and not _holds(self._try_tokens):
+            self.takes_windows = _holds(self._try_window, window_px)
+        self.forget_shapes()
+
+    @property
+    def shortcuts(self) -> list[str]:
+        used = {
+            "windows round the patch": self.takes_windows,
+            "dropped tokens": self.tokens,
+            "bfloat16": self._dtype == torch.bfloat16,
+            "frozen convolutions": self._convolutions,
+            "smoothed derivatives": self._smoothing,
+        }
+        return [name for name, is_used in used.items() if is_used]
+
+    def __call__(
+        self,
+        frames: Tensor,
+        shortcut: SceneContext | KeptTokens | None = None,
+        softness: float = 1.0,
+        curves: bool = True,
+    ) -> Tensor:
+        handlers = dict(self._smoothing.handlers(softness, curves) if self._smoothing else {})
+        for part in filter(None, (self._convolutions, shortcut)):
+            handlers.update(part.handlers())
+        inputs = self._inputs(frames)
+        dropping = (
+            shortcut.entry.register_forward_pre_hook(shortcut.drop)
+            if isinstance(shortcut, KeptTokens)
+            else nullcontext()
+        )
+        with dropping, Rewriting(handlers):
+            output = self._net(inputs)
+        return self._model.to_logits(output)
+
+    def forget_shapes(self) -> None:
+        if self._convolutions:
+            self._convolutions.forget_shapes()
+
+    def _inputs(self, frames: Tensor) -> Tensor:
+        return self._model.to_input(frames).to(self._dtype, memory_format=self._layout)
+
+    def _build(self, dtype: torch.dtype, freeze: bool, smooth: bool) -> bool:
+        self._dtype, self._layout = dtype, torch.channels_last if freeze else torch.contiguous_format
+        self._copy = copy.deepcopy(self._model.net).eval().requires_grad_(False).to(dtype)
+        self._net: Function = self._copy
+        self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
+        self._smoothing = Smoothing() if smooth else None
+        logits, gradient = self._logits_and_gradient()
+        return self._agrees(logits) and bool(gradient.isfinite().all() and gradient.any())
+
+    def _build_plain(self) -> None:
+        """The model just as it is. It may be a random one, or one that cannot be copied."""
+        self._dtype, self._layout = torch.float32, torch.contiguous_format
+        self._net, self._convolutions, self._smoothing = self._model.forward_raw, None, None
+        try:
+            gradient = self._logits_and_gradient()[1]
+        except FAILURES as error:
+            raise GradientError(
+                f"No gradient reaches the input of {self._model.name} ({error}). "
+                "Remove any torch.no_grad(), detach() or NumPy step from its forward pass."
+            ) from error
+        if not (gradient.isfinite().all() and gradient.any()):
+            raise GradientError(
+                f"The gradient of {self._model.name} is {'not finite' if gradient.any() else 'zero'}, so no patch can be "
+                "trained, which does not make it robust. Give it without any rounding, thresholding or division by zero."
+            )
+
+    def _logits_and_gradient(self) -> tuple[Tensor, Tensor]:
+        """The gradient is taken on noise as well, since a plain scene can leave every unit off."""
+        noise = torch.rand(self._frames[:1].shape, generator=torch.Generator().manual_seed(0))
+        frames = torch.cat([self._frames, noise.to(self._frames.device)]).requires_grad_()
+        with torch.enable_grad():
+            logits = self(frames)
+            return logits[:-1].detach(), torch.autograd.grad((logits.amax(1) - logits.amin(1)).sum(), frames)[0]
+
+    @torch.no_grad()
+    def _try_tokens(self) -> bool:
+        """All the tokens in another order must give the same logits, and fewer tokens must give some."""
+        grid = TokenGrid.find(self._copy, self._inputs(self._frames[:1]))
+        if grid is None:
+            return False
+        lottery = torch.rand(len(self._frames), grid.count, generator=torch.Generator().manual_seed(0)).to(
+            self._frames.device
+        )
+        shuffled, _ = (self(self._frames, grid.keep(lottery[:, :2], lottery, 1, share)) for share in (1.0, 0.1))
+        self.tokens = grid if self._agrees(shuffled) else None
+        return self.tokens is not None
+
+    @torch.no_grad()
+    def _try_window(self, side: int) -> bool:
+        """Given no weight, a window must make no difference: nothing may get past the network's global averages."""
+        whole = SceneContext()
+        self(self._frames, whole)
+        window = 1 - self._frames[..., :side, :side]
+        return bool(whole.averages) and self._agrees(self(window, SceneContext(whole.averages, 0.0)))
+
+    def _agrees(self, logits: Tensor) -> bool:
+        expected, found = (value - value.mean(1, keepdim=True) for value in (self._expected, logits))
+        return bool((found - expected).norm() <= TOLERANCE * expected.norm())
+
+
+def _holds(attempt: Callable[..., bool], *args: Any) -> bool:
+    try:
+        return attempt(*args)
+    except FAILURES:
+        return False

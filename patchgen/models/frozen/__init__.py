@@ -1,0 +1,1 @@
+"""Running a network faster, given that its weights do not change."""

@@ -1,0 +1,24 @@
+"""Swapping the torch functions that a network calls, however it is written, without touching its modules."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch.overrides import TorchFunctionMode
+
+Function = Callable[..., Any]
+Handlers = Mapping[Function, Function]
+"""From a torch function to its replacement, which is called with that function and then its arguments."""
+FAILURES = (RuntimeError, AssertionError, ValueError, TypeError, IndexError, AttributeError, StopIteration)
+"""How a network shows that it cannot take a rewrite."""
+
+
+class Rewriting(TorchFunctionMode):
+    def __init__(self, handlers: Handlers) -> None:
+        super().__init__()
+        self._handlers = handlers
+
+    def __torch_function__(
+        self, func: Function, types: Sequence[type], args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        handler = self._handlers.get(func)
+        return handler(func, *args, **kwargs or {}) if handler else func(*args, **kwargs or {})
