@@ -1,0 +1,1 @@
+"""Trials, controls and intervals."""
