@@ -1,0 +1,1 @@
+"""The run folder and the views of it: JSON, HTML and plots."""

@@ -1,0 +1,101 @@
+"""The run folder. It is data only, and every file in it is written atomically."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from patchgen.errors import InputError
+from patchgen.evaluation.trials import Trials
+from patchgen.files import StrPath, read_text, write_atomically
+from patchgen.patch import Patch, Purpose
+from patchgen.reporting.records import FORMAT, EvaluationRecord, RunRecord, SessionRecord
+from patchgen.settings.config import config_text, overlay, read_config
+from patchgen.settings.run import TrainSettings
+
+MAX_RECORD_BYTES = 100_000_000
+_OWN_FILES = (
+    *("config.toml", "patch.png", "proof.png", "sheet.pdf", "cards.pdf", "report.html", "report.json"),
+    *("checkpoint.safetensors", "trials/simulated-*.csv", "trials/camera-*.csv", "shop/sticker-*mm.*", "run.json"),
+)
+
+
+class Run:
+    def __init__(self, folder: StrPath, record: RunRecord) -> None:
+        self.folder = Path(folder)
+        self.record = record
+
+    def __truediv__(self, name: str) -> Path:
+        return self.folder / name
+
+    @classmethod
+    def open(cls, folder: StrPath) -> "Run":
+        path = Path(folder) / "run.json"
+        if not path.is_file():
+            raise InputError(f"{folder} is not a run folder: it has no run.json. Name the --out of a `patchgen train`.")
+        try:
+            values = json.loads(read_text(path, max_bytes=MAX_RECORD_BYTES))
+            if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+                raise InputError(f"{folder} has format {values['format']}, from a newer patchgen. Upgrade to open it.")
+            return cls(folder, RunRecord.model_validate(values))
+        except (json.JSONDecodeError, ValidationError, RecursionError) as error:
+            raise InputError(f"{path} is damaged. Restore it, or score patch.png with `patchgen evaluate`.") from error
+
+    @staticmethod
+    def check_free(folder: StrPath, *, overwrite: bool) -> None:
+        """Refuse a place that holds a run already, unless it is to be replaced."""
+        if not overwrite and (taken := _own_files(Path(folder))):
+            raise InputError(
+                f"{folder} already holds {taken[-1].name}. Choose another --out, give --overwrite to replace that "
+                "run, or continue its training with --resume."
+            )
+
+    @classmethod
+    def create(cls, folder: StrPath, settings: TrainSettings, record: RunRecord, *, overwrite: bool = False) -> "Run":
+        """Start a run. Replacing one removes only the files that patchgen wrote."""
+        cls.check_free(folder, overwrite=overwrite)
+        run = cls(folder, record)
+        stale = set(_own_files(run.folder)) - {run / "config.toml"}
+        run.save_settings(settings)
+        for path in stale:
+            path.unlink()
+        run.save()
+        return run
+
+    def save(self) -> None:
+        write_atomically(self / "run.json", self.record.model_dump_json())
+
+    def save_settings(self, settings: TrainSettings) -> None:
+        write_atomically(self / "config.toml", config_text(settings))
+
+    def config(self) -> dict[str, Any]:
+        return overlay(read_config(self / "config.toml"), {})
+
+    def settings(self) -> TrainSettings:
+        return TrainSettings.checked(self.config())
+
+    def patch(self) -> Patch:
+        """The saved file, read back."""
+        if not (self / "patch.png").exists():
+            raise InputError(f"{self.folder} has no patch yet. Run: patchgen train --resume --out {self.folder}")
+        settings, training = self.settings(), self.record.training
+        patch = Patch.load(self / "patch.png", size_mm=settings.size_mm)
+        if training is None:
+            return patch
+        models, seen = tuple(training.models), frozenset(training.seen)
+        return replace(
+            patch,
+            purpose=Purpose(models, settings.target, training.goal, settings.situation, training.distance_m, seen),
+        )
+
+    def trials_path(self, entry: EvaluationRecord | SessionRecord) -> Path:
+        return self / f"trials/{'camera' if isinstance(entry, SessionRecord) else 'simulated'}-{entry.number:03}.csv"
+
+    def trials(self, entry: EvaluationRecord | SessionRecord) -> Trials:
+        return Trials.load(self.trials_path(entry))
+
+
+def _own_files(folder: Path) -> list[Path]:
+    return [path for pattern in _OWN_FILES for path in folder.glob(pattern)]
