@@ -110,8 +110,9 @@ class Watch:
     def run(self) -> Trials:
         session = self.session
         with ExitStack() as stack:
-            for part in filter(None, (session.source, self._annotated, self._raw)):
-                stack.callback(part.close)
+            stack.callback(session.source.close)
+            for recorder in filter(None, (self._annotated, self._raw)):
+                stack.callback(recorder.close)
             window = stack.enter_context(closing(Window())) if self._windowed else None
             self._running.set()
             try:
@@ -127,7 +128,7 @@ class Watch:
                         key = window.show(picture) if window else None
                     if self._annotated and self._running.is_set():
                         self._annotated.write(picture, session.source.frames_per_second)
-                    self._press(key or (self._listener.key() if session.source.live else None), frame)
+                    self._press(key or (self._listener.key() if session.source.live and not window else None), frame)
                     self._report()
                     if self._quit or self._listener.stop_wanted:
                         break

@@ -56,7 +56,7 @@ def write_chart(path: StrPath, *, paper: str = "a4") -> Path:
         document.text(MARKER_MM + 12, 13, f"patchgen calibration chart, layout {LAYOUT}", room=118, size=4.5)
     notes = [
         "Print it with the printer, paper and settings that you will use for the patch.",
-        "Lay it flat in soft light. Photograph it with the model's camera, a little from one side, all markers in view.",
+        "Lay it flat in soft light. Photograph it with the model's camera, a little from one side, markers in view.",
         "Then run: patchgen calibrate PHOTO --out printer.json",
     ]
     draw_footer(document, notes)

@@ -27,7 +27,7 @@ WINDOW_JITTER_PX = 8
 
 @dataclass(frozen=True)
 class _Draw(Rows):
-    """Views for several steps. Only a tile round the patch is rendered; the rest of the scene just gets its exposure."""
+    """Views for several steps. Only a tile round the patch is rendered; the rest of the scene just gets the gain."""
 
     scene: Tensor
     centre_px: Tensor
@@ -58,7 +58,7 @@ class Opponent:
         self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(alpha, world) / BLOCK - 0.25))
         self._alpha = alpha.to(world.device)
         self._pool = ScenePool(model, photos)
-        self.standin = StandIn(model, self._pool.examples, window_px=min(self._window(WINDOWS[0])))
+        self.standin = StandIn(model, self._pool.examples, windows=set(map(self._window, WINDOWS)))
         self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
         self._size = self._frame
 

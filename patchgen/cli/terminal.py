@@ -1,5 +1,6 @@
 """Progress, messages and Ctrl-C in a terminal."""
 
+import os
 import queue
 import signal
 import sys
@@ -71,8 +72,9 @@ class Terminal(Listener):
             self._keys = keys
 
             def listen() -> None:
-                for line in sys.stdin:
-                    keys.put(line.strip()[:1] or " ")
+                while typed := os.read(0, 256):  # Not `sys.stdin`, whose lock a waiting thread would hold at exit.
+                    for line in typed.decode(errors="replace").splitlines():
+                        keys.put(line.strip()[:1] or " ")
 
             threading.Thread(target=listen, daemon=True).start()
         return None if self._keys.empty() else self._keys.get()

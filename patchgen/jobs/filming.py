@@ -72,9 +72,7 @@ def _notes(watch: Watch, trials: Trials) -> list[str]:
         f"Scored {facts.frames} frames at {facts.frames_per_second:.0f} a second.": True,
         "The source is mirrored, and a mirrored patch is another patch. Turn mirroring off.": facts.mirrored,
         f"{len(facts.unreadable)} files could not be read. The first: {''.join(facts.unreadable[:1])}": facts.unreadable,
-        "No frame counts without a clean take in which the model does not meet the goal.": not trials.where(
-            eligible=True
-        ),
+        "No frame counts: that needs a clean take that fools no model.": not trials.where(eligible=True),
         f"Still lacking data: {'; '.join(gaps)}.": gaps and facts.card_frames,
     }
     return [note for note, applies in notes.items() if applies]

@@ -71,6 +71,7 @@ def train(
     listener.say(_plan(training, settings, f"{len(held_out)} others from {held_out.source}", scenes.fit.source))
 
     _optimise(training, run, listener)
+    lay_out_run(run)
     scoring = Scoring(run.patch(), models, goals, scenes.held_out, settings).run(listener)
     if record.outcome and record.outcome.levelled:
         for model, goal in zip(models, goals, strict=True):
@@ -78,7 +79,6 @@ def train(
                 success = try_larger_patch(model, goal, scenes, settings, record.outcome.steps, listener)
                 record.larger_patch_success[model.name] = success
     scoring.store(run)
-    lay_out_run(run)
     for sentence in report(run).verdicts:
         listener.say(sentence)
     listener.say(f"Report: {run / 'report.html'}\nTo print: {run / 'sheet.pdf'}")

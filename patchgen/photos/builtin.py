@@ -14,9 +14,11 @@ from PIL import Image, ImageDraw
 from patchgen.images import open_opaque
 from patchgen.photos.photo import Photo, Picture
 
-SCORING = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png", "astronaut.png")
-TRAINING = ("rocket.jpg", "coins.png", "brick.png", "grass.png", "gravel.png", "ihc.png", "clock_motion.png")
-SCORING_CROPS, TRAINING_CROPS, CLUTTER_SCENES = 40, 6, 22
+SCORING = ("chelsea.png", "coffee.png", "motorcycle_left.png", "camera.png", "astronaut.png", "rocket.jpg", "coins.png")
+TRAINING = ("brick.png", "grass.png", "gravel.png", "ihc.png", "clock_motion.png")
+SCORING_CROPS, TRAINING_CROPS, CLUTTER_SCENES = 29, 6, 34
+ZOOM = (0.55, 1.0)
+"""Of a photo's shorter side to the scene's. Close-ups alone would be harder to beat than ordinary photos are."""
 SIDE = 320
 
 
@@ -38,9 +40,12 @@ def _source(name: str) -> Image.Image:
 def _crop(name: str, number: int, _at_least_px: int) -> Picture:
     random = np.random.default_rng([number, *name.encode()])
     source = _source(name)
-    side = int(min(source.size) * random.uniform(0.75, 1))
-    left, top = (int((length - side) * random.uniform(0.2, 0.8)) for length in source.size)
-    picture = np.asarray(source.crop((left, top, left + side, top + side)))
+    side = min(source.size) / random.uniform(*ZOOM)
+    width, height = (round(length * SIDE / side) for length in source.size)
+    scene = source.resize((6, 6), Image.Resampling.BOX).resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    left, top = (int((SIDE - length) * random.uniform(0.2, 0.8)) for length in (width, height))
+    scene.paste(source.resize((width, height), Image.Resampling.BILINEAR), (left, top))
+    picture = np.asarray(scene)
     return np.array(picture[:, ::-1] if number % 2 else picture)
 
 

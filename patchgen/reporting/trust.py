@@ -30,7 +30,7 @@ def doubts(record: RunRecord, model: str, success: float | None) -> Iterator[str
             yield "The attack has not been tried with a far larger patch. Train again under these settings."
         elif larger < LARGER_PATCH_SUCCESS:
             yield (
-                f"Even with a patch that nearly fills the frame, the attack succeeded in only {larger:.0%} of views, so "
+                f"Even with a patch that nearly fills the frame, the attack worked in only {larger:.0%} of views, so "
                 "the model's gradients may mislead it. Remove any rounding, thresholding or randomness and retry."
             )
 

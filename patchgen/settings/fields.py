@@ -14,7 +14,12 @@ class Settings(BaseModel):
     """An immutable group of settings in which an unknown key is an error."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        validate_default=True,
     )
 
     @classmethod

@@ -1,7 +1,7 @@
 """The stand-in, and the probing that decides which shortcuts a network can take."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from typing import Any
 
@@ -35,7 +35,7 @@ class StandIn:
     No shortcut is chosen by a model's name. Each is tried on `frames` and kept only if the logits stay the model's.
     """
 
-    def __init__(self, model: Classifier, frames: Tensor, *, window_px: int) -> None:
+    def __init__(self, model: Classifier, frames: Tensor, *, windows: Collection[tuple[int, int]]) -> None:
         self._model, self._frames = model, frames.to(model.device)
         with torch.no_grad():
             self._expected = model(self._frames)
@@ -49,7 +49,7 @@ class StandIn:
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
         if copied and not _holds(self._try_tokens):
-            self.takes_windows = _holds(self._try_window, window_px)
+            self.takes_windows = all(_holds(self._try_window, *size) for size in windows)
         self.forget_shapes()
 
     @property
@@ -112,8 +112,9 @@ class StandIn:
             ) from error
         if not (gradient.isfinite().all() and gradient.any()):
             raise GradientError(
-                f"The gradient of {self._model.name} is {'not finite' if gradient.any() else 'zero'}, so no patch can be "
-                "trained, which does not make it robust. Give it without any rounding, thresholding or division by zero."
+                f"The gradient of {self._model.name} is {'not finite' if gradient.any() else 'zero'}, so "
+                "no patch can be trained, which does not make it robust. Give it with no rounding, thresholding or "
+                "division by zero."
             )
 
     def _logits_and_gradient(self) -> tuple[Tensor, Tensor]:
@@ -138,11 +139,11 @@ class StandIn:
         return self.tokens is not None
 
     @torch.no_grad()
-    def _try_window(self, side: int) -> bool:
+    def _try_window(self, width: int, height: int) -> bool:
         """Given no weight, a window must make no difference: nothing may get past the network's global averages."""
         whole = SceneContext()
         self(self._frames, whole)
-        window = 1 - self._frames[..., :side, :side]
+        window = 1 - self._frames[..., :height, :width]
         return bool(whole.averages) and self._agrees(self(window, SceneContext(whole.averages, 0.0)))
 
     def _agrees(self, logits: Tensor) -> bool:
