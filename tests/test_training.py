@@ -1,0 +1,226 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image, ImageDraw
+from torch import nn
+from torch.nn import functional
+from toys import Colours, classifier, colours
+
+import patchgen
+from patchgen.attacks import adam, race
+from patchgen.attacks.opponent import Opponent
+from patchgen.attacks.standin.standin import StandIn
+from patchgen.attacks.training import Training
+from patchgen.errors import GradientError
+from patchgen.goals.choose import choose_goal
+from patchgen.models.frozen.convolution import FrozenConvolutions
+from patchgen.models.frozen.rewriting import Rewriting
+from patchgen.patch import load_shape
+from patchgen.settings.run import Budget
+from patchgen.settings.situation import Situation
+
+
+def training(scenes, model=None, **budget):
+    model = model or colours()
+    goals, photos = [choose_goal(model, 1)], patchgen.Photos.open(scenes)
+    return Training([model], goals, photos, situation=Situation(), mask=load_shape("circle"), budget=Budget(**budget))
+
+
+def success(model, scenes, steps=80, **options):
+    fit, held_out = patchgen.Photos.open(scenes).split()
+    trials = patchgen.evaluate(patchgen.train(model, fit, steps=steps, **options), model, held_out, views=40)
+    return trials.rate().success
+
+
+def test_the_known_best_patch_is_found(scenes):
+    patch = patchgen.train(colours(), patchgen.Photos.open(scenes), target="green", conditions="digital", steps=150)
+    pixels = np.asarray(patch.image)
+    assert np.abs(pixels[pixels[..., 3] == 255, :3].mean(0) - (0, 255, 0)).max() < 12
+
+
+def test_two_steps_equal_a_hand_calculation():
+    ours, theirs = adam.Adam.at(torch.ones(3)), torch.ones(3, requires_grad=True)
+    reference = torch.optim.Adam([theirs], lr=0.1, betas=adam.BETAS, eps=1e-18)
+    for gradient in torch.tensor([[1.0, -2, 3], [-4, 5, 0.5]]):
+        ours.step(gradient, 0.1)
+        theirs.grad = gradient
+        reference.step()
+    assert torch.allclose(ours.values, theirs)
+
+
+@pytest.mark.parametrize("pause", [5, 21, 40, 101])
+def test_a_resumed_run_equals_an_unbroken_one(scenes, pause, monkeypatch):
+    monkeypatch.setattr(race, "HEAT_STEPS", 16)
+    whole, first, second = (training(scenes, steps=160) for _ in range(3))
+    list(whole)
+    next(progress for progress in first if progress.step == pause)
+    second.restore(first.checkpoint())
+    assert [progress.step for progress in second] == list(range(pause + 1, 161))
+    assert second.patch().png() == whole.patch().png()
+
+
+def test_seeds_differ_and_leave_global_chance_alone():
+    model = colours()
+    state = torch.get_rng_state()
+    first, again, other = (patchgen.train(model, target="red", steps=6, seed=s, device="cpu").digest for s in (1, 1, 2))
+    assert first == again != other
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_with_no_budget_training_stops_when_it_levels_off(scenes):
+    run = training(scenes)
+    assert len(list(run)) < 3000
+    assert run.outcome().ending == "levelled off"
+
+
+class Flattening(Colours):
+    def forward(self, x):
+        return self.head(self.features(x).reshape(len(x), 3, 256) @ torch.full((256,), 1 / 256, dtype=x.dtype))
+
+
+class InPlace(Colours):
+    def forward(self, x):
+        features = self.norm(self.opponents(x))
+        functional.relu(features, inplace=True)
+        return self.head(features.view(len(x), 3, -1).mean(2))
+
+
+class SharedOutput(Colours):
+    def forward(self, x):
+        raw = self.opponents(x)
+        return self.head(torch.relu(self.norm(raw) + raw).mean((2, 3)) / 2)
+
+
+class Noisy(Colours):
+    def forward(self, x):
+        return super().forward(x) + 2 * torch.randn(len(x), 4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pytest.param(lambda: classifier(Colours(255), std=1 / 255), id="0 to 255"),
+        pytest.param(lambda: classifier(Colours(4), mean=0.5, std=0.25), id="normalised"),
+        pytest.param(lambda: classifier(nn.Sequential(Colours(), nn.Softmax(1))), id="probabilities"),
+        pytest.param(lambda: classifier(Colours(), input_size=(60, 84)), id="non-square"),
+        pytest.param(lambda: classifier(Colours(), resize="squash"), id="squashed"),
+        pytest.param(lambda: classifier(Colours().double()), id="float64"),
+        *(
+            pytest.param(lambda kind=kind: classifier(kind()), id=kind.__name__)
+            for kind in (Flattening, InPlace, SharedOutput, Noisy)
+        ),
+    ],
+)
+def test_odd_models_train_alike_on_the_defaults(model, scenes):
+    assert success(model(), scenes, target="red") > 0.85
+
+
+def test_a_greyscale_model_trains(scenes):
+    brightness = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1, 2))
+    brightness[2].load_state_dict({"weight": torch.tensor([[-9.0], [9]]), "bias": torch.zeros(2)})
+    model = classifier(brightness, labels=["dark", "light"], channels="grey", mean=0.5)
+    assert np.median(patchgen.train(model, target="light", steps=60).image.convert("L")) > 230
+
+
+def test_untargeted_and_several_models(scenes):
+    assert success(colours(), scenes, untargeted=True) > 0.85
+    assert success([colours(), classifier(Colours(), input_size=48, name="smaller")], scenes, target="red") > 0.85
+
+
+def test_a_mask_is_kept_with_its_hole(tmp_path):
+    drawing = Image.new("L", (300, 200), "white")
+    ImageDraw.Draw(drawing).rectangle((50, 50, 249, 149), fill="white", outline="black", width=30)
+    drawing.save(tmp_path / "frame.png")
+    patch = patchgen.train(colours(), target="red", shape=tmp_path / "frame.png", steps=2)
+    alpha = np.asarray(patch.image)[..., 3]
+    assert patch.aspect == pytest.approx(0.5, abs=0.01)
+    assert (alpha[0, 0], alpha[len(alpha) // 2, alpha.shape[1] // 2]) == (255, 0)
+
+
+class Broken(Colours):
+    def __init__(self, fault):
+        super().__init__()
+        self.fault = fault
+
+    def forward(self, x):
+        return super().forward(self.fault(x))
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(torch.round, "zero"), (torch.detach, "No gradient"), (lambda x: x + (0 * x).sqrt(), "not finite")],
+)
+def test_a_useless_gradient_stops_the_run_with_its_cause(fault, cause):
+    with pytest.raises(GradientError, match=cause):
+        patchgen.train(classifier(Broken(fault).requires_grad_(False)), target="red", steps=20)
+
+
+def test_a_gradient_that_fails_later_stops_the_run(scenes, monkeypatch):
+    run, score = training(scenes, steps=50), Opponent.score
+    monkeypatch.setattr(Opponent, "score", lambda *args: [value * float("nan") for value in score(*args)])
+    with pytest.raises(GradientError, match="finite"):
+        list(run)
+
+
+def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
+    score = Opponent.score
+
+    def cramped(self, colours, step, batch, stage):
+        if batch > 2:
+            raise torch.OutOfMemoryError
+        return score(self, colours, step, batch, stage)
+
+    monkeypatch.setattr(Opponent, "score", cramped)
+    run = training(scenes, steps=5)
+    list(run)
+    assert run.outcome().views == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "shortcut"),
+    [
+        ("test_resnet", "windows"),
+        ("test_efficientnet", "windows"),
+        ("test_convnext", "windows"),
+        ("test_vit", "tokens"),
+    ],
+)
+def test_shortcuts_are_found_by_probing(name, shortcut):
+    model = patchgen.Classifier(timm.create_model(name), input_size=160)
+    assert any(shortcut in each for each in StandIn(model, torch.rand(2, 3, 160, 160), windows=[(64, 64)]).shortcuts)
+
+
+def test_a_flattening_head_gets_whole_frames():
+    assert not StandIn(classifier(Flattening()), torch.rand(2, 3, 64, 64), windows=[(32, 32)]).takes_windows
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": 7, "stride": 2, "padding": 3},
+        {"kernel_size": 4, "stride": 4},
+        {"kernel_size": (3, 5), "stride": 3, "padding": (0, 2)},
+        {"kernel_size": 3, "stride": 2, "padding": 1, "groups": 3},
+        {"kernel_size": 3, "stride": (1, 2), "dilation": 2},
+        {"kernel_size": 3, "padding": "same"},
+    ],
+)
+def test_frozen_convolutions_keep_values_and_gradients(options):
+    net = nn.Sequential(nn.Conv2d(3, 6, **options), nn.BatchNorm2d(6), nn.Tanh(), nn.BatchNorm2d(6))
+    frames = torch.rand(2, 3, 23, 30, requires_grad=True)
+    net(frames)
+    net.eval().requires_grad_(False)
+    with Rewriting(FrozenConvolutions(net, frames).handlers()):
+        found = net(frames)
+    expected = net(frames)
+    assert torch.allclose(found, expected, atol=1e-5)
+    gradients = [torch.autograd.grad(each.square().sum(), frames)[0] for each in (found, expected)]
+    assert torch.allclose(*gradients, atol=1e-4)
+
+
+def test_a_real_model_is_fooled_in_print(resnet):
+    patch = patchgen.train(resnet, target="banana", steps=150)
+    trials = patchgen.evaluate(patch, resnet, patchgen.Photos.builtin().split()[1].sample(40), views=40)
+    assert trials.rate("patch").success > 0.5
+    assert trials.rate("control").success == 0
