@@ -55,7 +55,7 @@ class SessionFacts:
     frames: int = 0
     frames_per_second: float = 0
     overhead_ms: float = 0
-    """The loop's own time for each frame, apart from the models'."""
+    """Processor time for each frame on resizing, markers and bookkeeping."""
     card_frames: int = 0
     outside_frames: int = 0
     """Frames in which the patch was not wholly inside what the model sees."""

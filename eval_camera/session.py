@@ -8,22 +8,18 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from eval_camera.cards import CardFinder, Sighting, picture_quality
 from eval_camera.evidence import PictureQuality, Rule, SessionFacts
-from eval_camera.frames import Bgr, Frame, SessionError, Source
+from eval_camera.frames import Frame, SessionError, Source
 from eval_camera.ledger import Ledger, Verdict
+from eval_camera.scorer import Scorer
 from eval_camera.takes import Take, Takes
 from patchgen.evaluation.trials import Trials
-from patchgen.models.framing import Framing
-from patchgen.models.frozen.quick import quick_form
-from patchgen.models.frozen.rewriting import Function
 from patchgen.patch import Patch
 from patchgen.settings.camera import CameraSettings
 
-FILE_BATCH = 8
 QUALITY_EVERY = 10
 Box = tuple[float, float, float, float]
 
@@ -60,22 +56,23 @@ class Session:
         self.lock = threading.Lock()
         """Held while the takes change, for consumers that steer them from another thread."""
         self._finder = CardFinder(patch, fov[0], stills=source.stills)
-        self._forms: list[Function] = []
+        self._scorer = Scorer([ledger.model for ledger in ledgers], source, settings.roi)
         self._qualities: deque[PictureQuality] = deque(maxlen=500)
-        self._model_seconds = self._busy_seconds = 0.0
+        self._own_seconds = 0.0
 
     def __iter__(self) -> Iterator[Reading]:
         """A source that fails ends the iteration, with the cause in `facts.failure`."""
-        started, first_s = None, None
+        started, first_s = time.perf_counter(), None
         try:
-            for frames in self._batches():
-                started = started or time.perf_counter()
-                for reading in self._score(frames):
-                    first_s = reading.frame.time_s if first_s is None else first_s
-                    self.facts.frames_per_second = self.facts.frames / (time.perf_counter() - started)
-                    yield reading
-                    if self.takes.finished or reading.frame.time_s - first_s >= (self._settings.seconds or np.inf):
-                        return
+            for frame, logits in self._scorer:
+                began = time.thread_time()
+                reading = self._read(frame, logits)
+                self._own_seconds += time.thread_time() - began
+                self.facts.frames_per_second = self.facts.frames / (time.perf_counter() - started)
+                yield reading
+                first_s = frame.time_s if first_s is None else first_s
+                if self.takes.finished or frame.time_s - first_s >= (self._settings.seconds or np.inf):
+                    return
         except SessionError as error:
             self.facts.failure = str(error)
 
@@ -84,61 +81,12 @@ class Session:
         with self.lock:
             if self._qualities:
                 self.facts.quality = PictureQuality(*np.median([astuple(each) for each in self._qualities], 0).tolist())
-            self.facts.overhead_ms = 1000 * (self._busy_seconds - self._model_seconds) / max(1, self.facts.frames)
+            self.facts.overhead_ms = 1000 * (self._own_seconds + self._scorer.own_seconds) / max(1, self.facts.frames)
             return Trials(row for ledger in self.ledgers for row in ledger.trials())
-
-    def _batches(self) -> Iterator[list[Frame]]:
-        """A video's frames are scored several at a time, which is quicker and changes no score."""
-        size = 1 if self.source.live or self.source.stills else FILE_BATCH
-        batch: list[Frame] = []
-        try:
-            for frame in self.source:
-                if not self._forms:
-                    self._forms = [
-                        quick_form(each.model, self._inputs([frame], each.model.framing)) for each in self.ledgers
-                    ]
-                    if self.source.live:
-                        continue  # That frame is stale by now.
-                batch.append(frame)
-                if len(batch) == size:
-                    yield batch
-                    batch = []
-        except SessionError as error:
-            self.facts.failure = str(error)
-        if batch:
-            yield batch
-
-    def _region(self, bgr: Bgr) -> tuple[int, int, int, int]:
-        left, top, width, height = self._settings.roi or (0, 0, bgr.shape[1], bgr.shape[0])
-        if left + width > bgr.shape[1] or top + height > bgr.shape[0]:
-            raise SessionError(f"--roi reaches outside the {bgr.shape[1]}x{bgr.shape[0]} frame. Give a smaller region.")
-        return left, top, width, height
-
-    def _inputs(self, frames: Sequence[Frame], framing: Framing) -> Tensor:
-        inputs = []
-        for frame in frames:
-            left, top, width, height = self._region(frame.bgr)
-            inputs.append(framing.apply(torch.from_numpy(frame.bgr[top : top + height, left : left + width])))
-        return torch.stack(inputs).flip(1).float() / 255
-
-    def _score(self, frames: list[Frame]) -> Iterator[Reading]:
-        began = time.perf_counter()
-        logits = []
-        for ledger, form in zip(self.ledgers, self._forms, strict=True):
-            inputs = self._inputs(frames, ledger.model.framing)
-            self._model_seconds -= time.perf_counter()
-            with torch.no_grad():
-                logits.append(form(inputs).split(1))
-            self._model_seconds += time.perf_counter()
-        for frame, *scores in zip(frames, *logits, strict=True):
-            reading = self._read(frame, scores)
-            self._busy_seconds += time.perf_counter() - began
-            yield reading
-            began = time.perf_counter()
 
     def _read(self, frame: Frame, logits: Sequence[Tensor]) -> Reading:
         sighting = self._finder.find(frame.bgr)
-        left, top, width, height = self._region(frame.bgr)
+        left, top, width, height = self._scorer.region(frame.bgr)
         boxes = [np.add(each.model.framing.seen_box(width, height), (left, top) * 2) for each in self.ledgers]
         outside = bool(sighting and ((sighting.patch_px < boxes[0][:2]) | (sighting.patch_px > boxes[0][2:])).any())
         with self.lock:

@@ -174,7 +174,7 @@ def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
     monkeypatch.setattr(Opponent, "score", cramped)
     run = training(scenes, steps=5)
     list(run)
-    assert run.outcome().views == 10
+    assert run.outcome().views == 5 * 2 * 2
 
 
 @pytest.mark.parametrize(

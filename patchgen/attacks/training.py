@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
 import safetensors.torch
@@ -21,6 +22,7 @@ from patchgen.attacks.schedule import HOLD, Stage, stage_at
 from patchgen.errors import GradientError, InputError
 from patchgen.goals.goal import Goal
 from patchgen.models.classifier import Classifier
+from patchgen.models.lanes import CPU_LANES, Lanes, Result
 from patchgen.patch import Patch, Purpose
 from patchgen.photos.photos import Photos
 from patchgen.settings.run import Budget
@@ -30,6 +32,7 @@ from patchgen.world.views import Stream, seeded
 
 MAX_SCENES = 256
 BATCHES = {"cpu": 4, "mps": 16, "cuda": 64}
+"""Views in one opponent's step."""
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,15 @@ class Training:
             seen=frozenset(photos.fingerprints or ()),
         )
         self._canvas = canvas = Canvas(mask, self.worlds)
-        self._opponents = [
-            Opponent(model, goal, photos, world, canvas.alpha, canvas.grain, (seed, number))
-            for number, (model, goal, world) in enumerate(zip(models, goals, self.worlds, strict=True))
-        ]
+        self._lanes = Lanes(self._device)
+        # A lone model on a CPU is met by one opponent in each lane, each with its own share of the scenes.
+        copies = CPU_LANES if self._device.type == "cpu" and len(models) == 1 else 1
+        shares = [photos.select(range(n, len(photos), copies)) or photos for n in range(copies)]
+        meetings = [(*subject, share) for subject in zip(models, goals, self.worlds, strict=True) for share in shares]
+        self._opponents = _results(
+            self._lanes.start(n, Opponent, model, goal, share, world, canvas.alpha, canvas.grain, (seed, n))
+            for n, (model, goal, world, share) in enumerate(meetings)
+        )
         self._batch = BATCHES.get(self._device.type, BATCHES["cpu"])
         self._pace = Pace()
         self._adam = self._leader = self._start(0)
@@ -142,7 +150,7 @@ class Training:
 
     def _start(self, heat: int) -> Adam:
         rank = race.photo_rank(heat)
-        picture = None if rank is None else self._opponents[0].likeliest_scene(rank)
+        picture = None if rank is None else self._lanes.start(0, self._opponents[0].likeliest_scene, rank).result()
         return Adam.at(self._canvas.start(seeded(Stream.START, self._seed, heat), picture).to(self._device))
 
     def _stage(self, fraction: float | None) -> Stage:
@@ -163,19 +171,21 @@ class Training:
         self._adam.step(gradient, stage.step_size)
         self._pace.views += self._batch * len(self._opponents)
 
-    @torch.enable_grad()
     def _gradient(self, stage: Stage) -> Tensor:
         """Each of several models pulls equally hard, whatever the scale of its logits."""
+        pulls = _results(self._lanes.start(n, self._pull, each, stage) for n, each in enumerate(self._opponents))
+        gradients, sums = (torch.stack(parts) for parts in zip(*pulls, strict=True))
+        self._sums += sums.mean(0)
+        if len(self.worlds) > 1:
+            gradients /= gradients.norm(dim=1, keepdim=True) + 1e-30
+        return gradients.sum(0)
+
+    @torch.enable_grad()
+    def _pull(self, opponent: Opponent, stage: Stage) -> tuple[Tensor, Tensor]:
         values = self._adam.values.detach().requires_grad_()
-        gradients, sums = [], []
-        for opponent in self._opponents:
-            loss, margin = opponent.score(self._canvas.paint(values), self._adam.steps, self._batch, stage)
-            gradients.append(torch.autograd.grad(loss.mean(), values)[0])
-            sums.append(torch.stack([torch.ones_like(margin), -margin, (margin > 0).float()]).mean(1))
-        self._sums += torch.stack(sums).mean(0)
-        if len(gradients) == 1:
-            return gradients[0]
-        return torch.stack([gradient / (gradient.norm() + 1e-30) for gradient in gradients]).sum(0)
+        loss, margin = opponent.score(self._canvas.paint(values), self._adam.steps, self._batch, stage)
+        sums = torch.stack([torch.ones_like(margin), -margin, (margin > 0).float()]).mean(1)
+        return torch.autograd.grad(loss.mean(), values)[0], sums
 
     def _point(self) -> CurvePoint:
         self._check_gradients()
@@ -199,3 +209,10 @@ class Training:
             self._adam = self._start(pace.heats)
         else:
             self._adam, pace.race_end_step = self._leader, pace.steps
+
+
+def _results(started: Iterable[Future[Result]]) -> list[Result]:
+    """If one fails, the others still finish first, so that none is left running."""
+    futures = list(started)
+    wait(futures)
+    return [future.result() for future in futures]

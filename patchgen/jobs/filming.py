@@ -71,7 +71,7 @@ def _notes(watch: Watch, trials: Trials) -> list[str]:
     notes = {
         f"Scored {facts.frames} frames at {facts.frames_per_second:.0f} a second.": True,
         "The source is mirrored, and a mirrored patch is another patch. Turn mirroring off.": facts.mirrored,
-        f"{len(facts.unreadable)} files could not be read. The first: {''.join(facts.unreadable[:1])}": facts.unreadable,
+        f"{len(facts.unreadable)} unreadable files. The first: {''.join(facts.unreadable[:1])}": facts.unreadable,
         "No frame counts: that needs a clean take that fools no model.": not trials.where(eligible=True),
         f"Still lacking data: {'; '.join(gaps)}.": gaps and facts.card_frames,
     }

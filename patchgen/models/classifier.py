@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -12,6 +13,9 @@ from torch import Tensor, nn
 
 from patchgen.errors import InputError
 from patchgen.models.framing import Framing
+
+_ONE_AT_A_TIME = threading.RLock()
+"""A user's network may keep state during a pass, so two threads never run it at once."""
 
 
 class Classifier:
@@ -57,7 +61,7 @@ class Classifier:
 
     def forward_raw(self, inputs: Tensor) -> Any:
         """The network's own output, in evaluation mode, for what `to_input` gives."""
-        with _evaluating(self.net):
+        with _ONE_AT_A_TIME, _evaluating(self.net):
             return self.net(inputs.to(self._example().dtype))
 
     def to_input(self, frames: Tensor) -> Tensor:

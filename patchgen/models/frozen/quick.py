@@ -1,5 +1,7 @@
 """A quicker way to the same scores, at the same precision, for scoring frame after frame."""
 
+import copy
+
 import torch
 from torch import Tensor
 
@@ -12,19 +14,20 @@ TOLERANCE = 1e-4
 
 
 def quick_form(model: Classifier, frames: Tensor) -> Function:
-    """`model` with frozen convolutions if that gives its own logits on `frames` and on noise, or else `model`."""
+    """A copy with frozen convolutions if that gives the model's logits on `frames` and on noise, or else `model`."""
     frames = torch.cat([frames, torch.rand(frames.shape, generator=torch.Generator().manual_seed(0))])
 
     def quick(frames: Tensor) -> Tensor:
         inputs = model.to_input(frames.contiguous(memory_format=torch.channels_last))
         with Rewriting(handlers):
-            output = model.forward_raw(inputs)
+            output = net(inputs)
         return model.to_logits(output).cpu()
 
     with torch.no_grad():
         expected = model(frames)
         try:
-            handlers = FrozenConvolutions(model.forward_raw, model.to_input(frames[:1])).handlers()
+            net = copy.deepcopy(model.net).eval().requires_grad_(False)
+            handlers = FrozenConvolutions(net, model.to_input(frames[:1])).handlers()
             found = torch.cat([quick(frame) for frame in frames.split(1)])
         except FAILURES:
             return model
