@@ -2,9 +2,9 @@
 
 import numpy as np
 from contourpy import contour_generator
+from matplotlib.path import Path
 from numpy.typing import NDArray
 from PIL import Image
-from skimage.measure import approximate_polygon
 
 from patchgen.patch import Patch
 
@@ -35,4 +35,6 @@ def cut_svg(patch: Patch) -> str:
 
 
 def _simplified(path: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray(approximate_polygon(path, TOLERANCE_MM))
+    line = Path(path)
+    line.simplify_threshold, line.should_simplify = TOLERANCE_MM, True
+    return np.asarray(line.cleaned(simplify=True).vertices, np.float64)[:-1]

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import timm
@@ -211,8 +213,9 @@ def test_frozen_convolutions_keep_values_and_gradients(options):
     frames = torch.rand(2, 3, 23, 30, requires_grad=True)
     net(frames)
     net.eval().requires_grad_(False)
-    with Rewriting(FrozenConvolutions(net, frames).handlers()):
-        found = net(frames)
+    frozen = copy.deepcopy(net)
+    with Rewriting(FrozenConvolutions(frozen, frames).handlers()):
+        found = frozen(frames)
     expected = net(frames)
     assert torch.allclose(found, expected, atol=1e-5)
     gradients = [torch.autograd.grad(each.square().sum(), frames)[0] for each in (found, expected)]

@@ -19,8 +19,8 @@ class ScenePool:
     def __init__(self, model: Classifier, photos: Photos) -> None:
         self._batches = photos.frames(model.framing, _BATCH)
         self._waiting: Tensor | None = next(self._batches)
-        self.examples = self._waiting[:2].float() / 255
-        """A few frames to probe the model with."""
+        self.examples = self._waiting[:1].float() / 255
+        """A frame to probe the model with."""
         shape = (len(photos), *self._waiting.shape[1:])
         self._frames = torch.empty(shape, dtype=torch.uint8, device=model.device)
         self.reference = photos.true_classes(model.labels).to(model.device)

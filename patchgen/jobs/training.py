@@ -71,6 +71,7 @@ def train(
     listener.say(_plan(training, settings, f"{len(held_out)} others from {held_out.source}", scenes.fit.source))
 
     _optimise(training, run, listener)
+    del training  # Its copies of the model are not needed for scoring.
     lay_out_run(run)
     scoring = Scoring(run.patch(), models, goals, scenes.held_out, settings).run(listener)
     if record.outcome and record.outcome.levelled:

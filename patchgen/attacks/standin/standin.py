@@ -97,6 +97,7 @@ class StandIn:
         self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
         self._smoothing = Smoothing() if smooth else None
         logits, gradient = self._logits_and_gradient()
+        self.forget_shapes()
         return self._agrees(logits) and bool(gradient.isfinite().all() and gradient.any())
 
     def _build_plain(self) -> None:
@@ -128,7 +129,7 @@ class StandIn:
     @torch.no_grad()
     def _try_tokens(self) -> bool:
         """All the tokens in another order must give the same logits, and fewer tokens must give some."""
-        grid = TokenGrid.find(self._copy, self._inputs(self._frames[:1]))
+        grid = TokenGrid.find(self._copy, lambda: self(self._frames), self._frames.shape[2:])
         if grid is None:
             return False
         lottery = torch.rand(len(self._frames), grid.count, generator=torch.Generator().manual_seed(0)).to(
@@ -143,6 +144,7 @@ class StandIn:
         """Given no weight, a window must make no difference: nothing may get past the network's global averages."""
         whole = SceneContext()
         self(self._frames, whole)
+        self.forget_shapes()
         window = 1 - self._frames[..., :height, :width]
         return bool(whole.averages) and self._agrees(self(window, SceneContext(whole.averages, 0.0)))
 

@@ -23,7 +23,7 @@ class TokenGrid:
     """Tokens ahead of the grid, such as the class token."""
 
     @classmethod
-    def find(cls, net: nn.Module, inputs: Tensor) -> "TokenGrid | None":
+    def find(cls, net: nn.Module, run: Function, frame: torch.Size) -> "TokenGrid | None":
         """A candidate, which the caller must still check: not every such network ignores its tokens' order."""
         first = next((module for module in net.modules() if isinstance(module, nn.Conv2d)), None)
         stacks = [module for module in net.modules() if isinstance(module, nn.Sequential | nn.ModuleList)]
@@ -32,8 +32,8 @@ class TokenGrid:
         entry = max(stacks, key=lambda stack: sum(map(Tensor.numel, stack.parameters())))[0]
         shapes: list[torch.Size] = []
         with entry.register_forward_pre_hook(lambda _, args: shapes.extend(x.shape for x in args[:1])):
-            net(inputs)
-        rows, columns = (side // first.stride[0] for side in inputs.shape[2:])
+            run()
+        rows, columns = (side // first.stride[0] for side in frame)
         if len(shapes) != 1 or len(shapes[0]) != 3 or not 0 <= shapes[0][1] - rows * columns <= 8:
             return None
         return cls(entry, rows, columns, first.stride[0], shapes[0][1] - rows * columns)

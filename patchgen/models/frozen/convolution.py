@@ -16,7 +16,7 @@ _LAST = torch.channels_last
 
 
 class FrozenConvolutions:
-    """Handlers for one network, whose weights must not change afterwards. Check the result against the network."""
+    """Handlers for a private copy of a network, which afterwards works only under them. Check what they give."""
 
     def __init__(self, net: Function, inputs: Tensor) -> None:
         with torch.no_grad(), NormFinder() as norms:
@@ -65,7 +65,7 @@ class FrozenConvolutions:
             return weight, bias
         scale, shift = self._affines[self._pairs[id(weight)]]
         folded_bias = shift if bias is None else shift + bias * scale
-        return (weight * scale.view(-1, 1, 1, 1)).to(weight.dtype), folded_bias.to(weight.dtype)
+        return weight.mul_(scale.view(-1, 1, 1, 1)), folded_bias.to(weight.dtype)
 
     def _normalise(self, plain: Function, x: Tensor, mean: Tensor | None, *args: Any, **kwargs: Any) -> Tensor:
         key = id(mean)
