@@ -34,7 +34,8 @@ class Tally:
             (reading.verdicts[0].watched, reading.verdicts[0].success, reading.frame.arrived + reading.latency_s)
         )
         self.recent, self.latest = tuple(self._history), reading
-        if (seen := reading.sighting) and seen.shown == "patch" and reading.take:
+        seen, near, far = reading.sighting, 0.9 * self.distances_m[0], 1.1 * self.distances_m[-1]
+        if seen and seen.shown == "patch" and reading.take and near <= seen.distance_m <= far:
             self.covered[band_of(seen.distance_m, self.distances_m), band_of(seen.tilt_deg, self.tilts_deg)] += 1
 
     @property

@@ -13,7 +13,7 @@ _COLUMNS = 18
 
 def before_and_after(fit: Fit) -> bytes:
     """A PNG in which each swatch is the colour seen, with a spot of the colour expected. A good fit hides its spots."""
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    figure = Figure(figsize=(10, 4.3), layout="constrained")
     before = f"Before: spots as asked for\nmean error {fit.errors_before.mean():.1f} CIEDE2000"
     after = f"After: spots as predicted, each left out of its fit\nmean error {fit.errors.mean():.1f} CIEDE2000"
     panels = {before: fit.asked, after: fit.predicted}

@@ -61,11 +61,9 @@ def find(run: Run, simulated: Trials, camera: Trials) -> list[Finding]:
 def _finding(run: Run, model: str, simulated: Trials, camera: Trials) -> Finding:
     measured = Measured.of(simulated) if simulated else None
     card = simulated.rate("card") if simulated.where(arm="card") else None
-    doubts, warnings = [], []
-    if measured:
-        doubts = list(trust.doubts(run.record, model, measured.rates["patch"].success))
-        if poor := trust.accuracy_finding(measured.accuracy, run.record.evaluations[-1].classes[model]):
-            warnings.append(poor)
+    doubts = list(trust.doubts(run.record, model, measured.rates["patch"].success if measured else None))
+    poor = measured and trust.accuracy_finding(measured.accuracy, run.record.evaluations[-1].classes[model])
+    warnings = [poor] if poor else []
     filmed = _filmed(run, camera, measured.rates["patch"] if measured else None, card) if camera else None
     return Finding(model, measured, card, Measured.of(camera) if camera else None, filmed, doubts, warnings)
 
