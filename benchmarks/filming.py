@@ -1,0 +1,1 @@
+../tests/filming.py
