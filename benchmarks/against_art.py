@@ -90,6 +90,7 @@ def main() -> None:
     arguments.add_argument(
         "--lesser-targets", type=int, default=5, help="targets for the rivals other than the best ART"
     )
+    arguments.add_argument("--targets", type=int, default=5)
     options = arguments.parse_args()
     results = Results(options.out / ("quick" if options.quick else "full"))
     tensors = torch.from_numpy(np.stack(load_photos(options.photos))).permute(0, 3, 1, 2).contiguous() / 255

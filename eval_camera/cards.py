@@ -7,10 +7,10 @@ import numpy as np
 
 from eval_camera.evidence import PictureQuality
 from eval_camera.frames import Bgr
+from eval_camera.lens import Lens
 from eval_camera.markers import Found, edge_blur_px, find_markers, find_mirrored
 from patchgen.patch import Patch
 from patchgen.photos.opencv import cv2
-from patchgen.world.optics import focal_length_px
 from printables.card import FIRST_IDS, Card, Shown
 
 MAX_MISFIT = 0.03
@@ -38,10 +38,10 @@ class Sighting:
 class CardFinder:
     """Follows a card from frame to frame, searching near its last place before the whole frame."""
 
-    def __init__(self, patch: Patch, fov_deg: float, *, stills: bool) -> None:
+    def __init__(self, patch: Patch, lens: Lens, *, stills: bool) -> None:
         self._cards = [Card(patch, shown) for shown in FIRST_IDS]
         self._corners_mm = [{marker.id: marker.corners_mm for marker in card.markers} for card in self._cards]
-        self._fov_deg, self._stills = fov_deg, stills
+        self._lens, self._stills = lens, stills
         self._last: Sighting | None = None
         self._misses = 0
 
@@ -83,7 +83,7 @@ class CardFinder:
         if len(markers) < 2:  # One marker gives a poor pose, and clutter can pass for one.
             return None
         height, width = shape[:2]
-        focal_px = focal_length_px(max(width, height), self._fov_deg)
+        focal_px = self._lens.focal_px(width, height)
         camera = np.array([[focal_px, 0, (width - 1) / 2], [0, focal_px, (height - 1) / 2], [0, 0, 1]])
         half = np.array(card.size_mm) / 2
         hand = (-1 if mirrored else 1, 1)

@@ -63,9 +63,11 @@ class LiveSource(Source):
                 raise SessionError(
                     f"{self.name} gave no frame for {self._timeout_s:g} s. Check its connection, or raise --timeout-s."
                 )
+            if self._closed:
+                return None
             if self._failure and self._newest is last:
                 raise SessionError(self._failure)
-            return None if self._closed else self._newest
+            return self._newest
 
     def _capture(self, connect: Callable[[], Capture], settings: CameraSettings) -> None:
         failure = f"{self.name} cannot be opened. Check that it is connected and that no other program is using it."

@@ -14,6 +14,7 @@ from eval_camera.cards import CardFinder, Sighting, picture_quality
 from eval_camera.evidence import PictureQuality, Rule, SessionFacts
 from eval_camera.frames import Frame, SessionError, Source
 from eval_camera.ledger import Ledger, Verdict
+from eval_camera.lens import Lens
 from eval_camera.scorer import Scorer
 from eval_camera.takes import Take, Takes
 from patchgen.evaluation.trials import Trials
@@ -44,18 +45,18 @@ class Session:
         source: Source,
         takes: Takes,
         settings: CameraSettings,
-        fov: tuple[float, str],
+        lens: Lens,
     ) -> None:
-        """`patch` has the size of the printed card's. `fov` is the field of view, and where that figure came from."""
+        """`patch` has the size of the printed card's."""
         self.patch, self.ledgers, self.source, self.takes, self._settings = patch, ledgers, source, takes, settings
         rule = Rule(settings.threshold, settings.k, settings.n)
         self.facts = SessionFacts(
-            source.name, rule, *fov, patch.size_mm, source.requested, source.granted, settings.roi
+            source.name, rule, lens.fov_deg, lens.source, patch.size_mm, source.requested, source.granted, settings.roi
         )
         self.facts.unreadable = source.unreadable
         self.lock = threading.Lock()
         """Held while the takes change, for consumers that steer them from another thread."""
-        self._finder = CardFinder(patch, fov[0], stills=source.stills)
+        self._finder = CardFinder(patch, lens, stills=source.stills)
         self._scorer = Scorer([ledger.model for ledger in ledgers], source, settings.roi)
         self._qualities: deque[PictureQuality] = deque(maxlen=500)
         self._own_seconds = 0.0

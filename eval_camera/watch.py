@@ -12,6 +12,7 @@ from typing import Any
 
 from eval_camera.frames import Frame, SessionError
 from eval_camera.ledger import Ledger
+from eval_camera.lens import Lens
 from eval_camera.overlay import annotate
 from eval_camera.recorder import Recorder
 from eval_camera.session import Session
@@ -31,7 +32,6 @@ from patchgen.patch import Patch
 from patchgen.photos.opencv import cv2
 from patchgen.settings.camera import CameraSettings
 from patchgen.settings.situation import Situation
-from patchgen.world.profile import Profile
 
 NOTICE_SECONDS = 2
 
@@ -94,7 +94,7 @@ class Watch:
         self._windowed = settings.window and can_show()
         if settings.window and not self._windowed:
             listener.say("No window can be opened here, so progress is shown in the terminal.")
-        fov = _field_of_view(settings, situation)
+        lens = Lens.of(settings.fov_deg, situation)
         frames = open_source(source, settings.model_copy(update={"frame": settings.frame or situation.frame}))
         if settings.guided and not frames.live:
             frames.close()
@@ -102,7 +102,7 @@ class Watch:
                 "--guided needs a live camera or stream. Leave it out: a recording's markers tell its takes."
             )
         takes = Takes(settings, wait_for_key=frames.live and self._windowed, stills=frames.stills, seed=seed)
-        self.session, self.tally = Session(patch, ledgers, frames, takes, settings, fov), Tally(patch)
+        self.session, self.tally = Session(patch, ledgers, frames, takes, settings, lens), Tally(patch)
         self._listener, self._snapshots, self._guided = listener, snapshots, settings.guided
         self._running, self._quit = threading.Event(), False
         self._notice = ("", 0.0)
@@ -198,11 +198,3 @@ class Watch:
         self._listener.progress(
             "Filming", source.count and min(1, self.session.facts.frames / source.count), self.tally.summary
         )
-
-
-def _field_of_view(settings: CameraSettings, situation: Situation) -> tuple[float, str]:
-    if settings.fov_deg:
-        return settings.fov_deg, "as given"
-    if situation.printer and situation.printer.is_file() and (fov_deg := Profile.load(situation.printer).fov_deg):
-        return fov_deg, "estimated from the calibration chart"
-    return situation.fov_deg, "as assumed in training"

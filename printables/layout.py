@@ -17,6 +17,10 @@ TILE_MARK_MM = 4.0
 MAX_PAGES = 400
 
 
+class TooManyPagesError(InputError):
+    """More than anyone would assemble."""
+
+
 @dataclass(frozen=True)
 class Spot:
     """Where a piece's top left corner lies, from the corner of the page's room."""
@@ -64,7 +68,7 @@ def lay_out(sizes_mm: Sequence[tuple[float, float]], paper: Paper) -> list[Page]
             pages[-1].spots.append(Spot(piece, left + EDGE_MM, top + EDGE_MM + CAPTION_MM))
             left, bottom = left + width, max(bottom, top + height)
         if len(pages) > MAX_PAGES:
-            raise InputError(f"That needs more than {MAX_PAGES} pages. Use A3, fewer copies or a smaller size.")
+            raise TooManyPagesError(f"That needs over {MAX_PAGES} pages. Give a smaller --size-mm or fewer copies.")
     return pages
 
 

@@ -20,6 +20,8 @@ from patchgen.reporting.run import Run
 from patchgen.reporting.trust import LOW_SUCCESS
 from patchgen.settings.config import resolved
 from patchgen.settings.run import TrainSettings
+from printables.layout import lay_out
+from printables.paper import PAPERS
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 5
@@ -46,6 +48,7 @@ def train(
     Run.check_free(out, overwrite=overwrite or resume)
     settings = _resumed_settings(earlier, given) if earlier else TrainSettings.checked(given)
     mask = load_shape(settings.shape)
+    lay_out([(settings.size_mm, settings.size_mm * mask.height / mask.width)], PAPERS["a4"])  # Fail now, not after.
     scenes = training_scenes(settings, listener)
     listener.progress("Loading the model", None)
     models, goals = load_subject(settings)
