@@ -63,7 +63,7 @@ def usual_loop(net: torch.nn.Module, video: Path) -> int:
 
 
 def growth_per_frame(patch: patchgen.Patch, out: Path) -> float:
-    """Resident memory from the 3rd minute to the 30th, with a tiny model. A trial row is about 600 bytes."""
+    """Resident memory from the 3rd minute to the 30th, with a tiny model."""
     frames = (np.full((180, 320, 3), n % 256, np.uint8) for n in range(30 * 60 * 30))
     net = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 8, 8), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
     resident: dict[float, int] = {}

@@ -9,8 +9,7 @@ import numpy as np
 
 from eval_camera.frames import Frame, SessionError, Source
 from patchgen.errors import InputError
-from patchgen.images import open_opaque
-from patchgen.photos.folder import picture_files
+from patchgen.photos.folder import picture_files, read_picture
 from patchgen.photos.opencv import cv2, open_video
 
 SHORT_SHARE = 0.9
@@ -54,7 +53,7 @@ class PhotoFolder(Source):
     def __iter__(self) -> Iterator[Frame]:
         for index, name in enumerate(self._files):
             try:
-                yield Frame(read_bgr(self._folder / name), name, index, time.monotonic())
+                yield Frame(_as_bgr(read_picture(self._folder, name, None)), name, index, time.monotonic())
             except InputError as error:
                 self.unreadable.append(str(error))
         if len(self.unreadable) == self.count:
@@ -62,4 +61,8 @@ class PhotoFolder(Source):
 
 
 def read_bgr(path: Path) -> np.ndarray:
-    return cv2.cvtColor(np.asarray(open_opaque(path)), cv2.COLOR_RGB2BGR)
+    return _as_bgr(read_picture(path.parent, path.name, None))
+
+
+def _as_bgr(rgb: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)

@@ -31,7 +31,8 @@ def test_an_unreadable_file_is_named_and_counted(scenes, tmp_path):
     photos = Photos.open(folder).checked()
     assert len(photos) == 30
     assert len(photos.unreadable) == 1
-    assert "broken.jpg" in photos.unreadable[0]
+    assert photos.unreadable[0].startswith("broken.jpg")
+    assert str(folder) not in photos.unreadable[0]
 
 
 @pytest.mark.parametrize("seed", range(3))

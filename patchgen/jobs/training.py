@@ -69,7 +69,7 @@ def train(
     )
     run = _continue(earlier, training, record, settings) if earlier else None
     run = run or Run.create(out, settings, RunRecord(training=record), overwrite=overwrite)
-    if unreadable := scenes.fit.unreadable:
+    if (unreadable := scenes.fit.unreadable) and unreadable != held_out.unreadable:  # Scoring names its own.
         listener.say(f"{len(unreadable)} files could not be read and are left out. The first: {unreadable[0]}")
     listener.say(_plan(training, settings, f"{len(held_out)} others from {held_out.source}", scenes.fit.source))
 

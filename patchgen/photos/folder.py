@@ -41,5 +41,9 @@ def folder_photos(folder: Path) -> list[Photo]:
     return [Photo(name, functools.partial(read_picture, folder, name), labels.get(name)) for name in names]
 
 
-def read_picture(folder: Path, name: str, at_least_px: int) -> Picture:
-    return np.array(open_opaque(folder / name, at_least_px=at_least_px))
+def read_picture(folder: Path, name: str, at_least_px: int | None) -> Picture:
+    """An error names the file from `folder` down, because it goes in reports that get passed on."""
+    try:
+        return np.array(open_opaque(folder / name, at_least_px=at_least_px))
+    except InputError as error:
+        raise InputError(str(error).replace(str(folder / name), name)) from error

@@ -34,7 +34,7 @@ class _Reader:
             read, bgr = self.capture.read()
             self._next = index + 1
         if not read:
-            raise InputError(f"Frame {index} of {self.path} cannot be decoded. The file may be cut short.")
+            raise InputError(f"Frame {index} of {self.path.name} cannot be decoded. The file may be cut short.")
         return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
 
 
