@@ -76,10 +76,10 @@ def plot(curves: dict[str, list[Curve]]) -> Figure:
     )
     for name, runs in curves.items():
         (seconds, mean), successes = np.mean(runs, 0).T, np.array(runs)[..., 1]
-        axes.plot(seconds, mean, "o-", label=f"{name} ({len(runs)} runs)")
+        axes.plot(seconds, mean, "o-", label=f"{name} (runs: {len(runs)})")
         axes.fill_between(seconds, successes.min(0), successes.max(0), alpha=0.12)
     axes.legend(
-        fontsize=8, title="Mean, and range over runs", title_fontsize=8, loc="lower left", bbox_to_anchor=(0, 0.06)
+        fontsize=8, title="Mean, and range over runs", title_fontsize=8, loc="lower right", bbox_to_anchor=(1, 0.08)
     )
     return figure
 

@@ -32,6 +32,7 @@ def art(net: nn.Module, photos: Tensor, target: int, *, clear_gradient: bool = F
     attack = AdversarialPatchPyTorch(
         classifier, scale_min=SIZE[0], scale_max=SIZE[1], targeted=True, verbose=False, **settings
     )
+    attack.use_logits = True  # `generate` finds this out for itself.
     if clear_gradient:
         attack._optimizer.register_step_post_hook(lambda optimiser, *_: optimiser.zero_grad())
     wanted = nn.functional.one_hot(torch.full((attack.batch_size,), target), 1000).float()
