@@ -58,7 +58,8 @@ def run_session(
     models = [model] if isinstance(model, Classifier) else model
     goals = [choose_goal(each, target, untargeted=untargeted, purpose=patch.purpose) for each in models]
     watch = Watch(patch, models, goals, source, CameraSettings.checked(settings), listener)
-    trials = watch.run()
+    watch.run()
+    trials = watch.session.trials()
     if failure := watch.session.facts.failure:
         raise IncompleteSessionError(failure, trials)
     return trials
@@ -107,7 +108,7 @@ class Watch:
         self._running, self._quit = threading.Event(), False
         self._notice = ("", 0.0)
 
-    def run(self) -> Trials:
+    def run(self) -> None:
         session = self.session
         with ExitStack() as stack:
             stack.callback(session.source.close)
@@ -134,7 +135,6 @@ class Watch:
                         break
             except SessionError as error:
                 session.facts.failure = str(error)
-        return session.trials()
 
     def _scored(self) -> Iterator[Frame]:
         for reading in self.session:

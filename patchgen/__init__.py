@@ -1,7 +1,8 @@
 """Find out whether a printed sticker can fool a camera model that you hold."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from patchgen.lazy import lazy_names
 
 if TYPE_CHECKING:
     from patchgen.errors import InputError as InputError
@@ -16,22 +17,15 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package does not import torch.
 _HOMES = {
-    "Classifier": "models.classifier",
-    "InputError": "errors",
-    "Patch": "patch",
-    "Photos": "photos.photos",
-    "Run": "reporting.run",
-    "Trials": "evaluation.trials",
-    "evaluate": "jobs.direct",
-    "load_model": "models.load",
-    "train": "jobs.direct",
+    "Classifier": "patchgen.models.classifier",
+    "InputError": "patchgen.errors",
+    "Patch": "patchgen.patch",
+    "Photos": "patchgen.photos.photos",
+    "Run": "patchgen.reporting.run",
+    "Trials": "patchgen.evaluation.trials",
+    "evaluate": "patchgen.jobs.direct",
+    "load_model": "patchgen.models.load",
+    "train": "patchgen.jobs.direct",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name == "jobs":
-        return import_module("patchgen.jobs")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'patchgen' has no attribute {name!r}")
-    return getattr(import_module(f"patchgen.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES | {"jobs": "patchgen.jobs"})

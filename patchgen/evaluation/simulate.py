@@ -61,7 +61,10 @@ class Simulation:
         self._model, self._goal, self._seed = model, goal, seed
         self.world = World(situation, model.framing, patch.aspect, model.device)
         self._stickers = [self.world.sticker(shown.image) for shown in (patch, control_for(patch))]
-        self._card = card and (card, card.size_mm / patch.size_mm)
+        self._card = None
+        if card:
+            mounted = self.world.with_aspect(card.aspect)
+            self._card = mounted, mounted.sticker(card.image), card.size_mm / patch.size_mm
         self._repeats = math.ceil(views / len(self.photos))
         self.view_count = self._repeats * len(self.photos)
 
@@ -83,9 +86,7 @@ class Simulation:
         frames = [*(world.expose(shots, *sticker) for sticker in self._stickers), world.expose_clean(shots)]
         shown = dict(zip(ARMS, frames, strict=True))
         if self._card:
-            card, growth = self._card
-            mounted = world.with_aspect(card.aspect)
-            colours, alpha = mounted.sticker(card.image)
+            mounted, (colours, alpha), growth = self._card
             shots = mounted.prepare(replace(views, width_px=views.width_px * growth), scenes.to(world.device), alpha)
             shown["card"] = mounted.expose(shots, colours, alpha)
         logits = {arm: model(pictures).cpu() for arm, pictures in shown.items()}

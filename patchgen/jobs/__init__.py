@@ -1,7 +1,8 @@
 """Whole jobs: settings in, a run folder out. Each does what the command of the same name does."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from patchgen.lazy import lazy_names
 
 if TYPE_CHECKING:
     from patchgen.jobs.calibration import calibrate as calibrate
@@ -12,17 +13,12 @@ if TYPE_CHECKING:
     from patchgen.reporting.report import report as report
 
 _HOMES = {
-    "calibrate": "jobs.calibration",
-    "camera": "jobs.filming",
-    "evaluate": "jobs.evaluation",
-    "report": "reporting.report",
-    "sheet": "jobs.printing",
-    "train": "jobs.training",
+    "calibrate": "patchgen.jobs.calibration",
+    "camera": "patchgen.jobs.filming",
+    "evaluate": "patchgen.jobs.evaluation",
+    "report": "patchgen.reporting.report",
+    "sheet": "patchgen.jobs.printing",
+    "train": "patchgen.jobs.training",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'patchgen.jobs' has no attribute {name!r}")
-    return getattr(import_module(f"patchgen.{_HOMES[name]}"), name)
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -23,6 +23,8 @@ MAX_PHOTOS = 1200
 
 @dataclass(frozen=True)
 class Scenes:
+    """Both sides are checked already, so nothing decodes them again for their fingerprints."""
+
     fit: Photos
     held_out: Photos
 
@@ -57,9 +59,10 @@ def training_scenes(settings: EvaluateSettings, listener: Listener) -> Scenes:
     photos = Photos.open(settings.photos).sample(MAX_PHOTOS) if settings.photos else Photos.builtin()
     if settings.test_photos:
         fit = (photos if settings.photos else photos.split()[0]).checked()
-        return Scenes(fit, Photos.open(settings.test_photos))
+        return Scenes(fit, Photos.open(settings.test_photos).checked())
+    photos = photos.checked()
     try:
-        fit, held_out = photos.checked().split(seed=settings.seed)
+        fit, held_out = photos.split(seed=settings.seed)
     except TooAlikeError:
         listener.say(
             f"All of {photos.source} shows one scene, so it is kept for scoring. Training uses built-in scenes."

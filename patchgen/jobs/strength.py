@@ -25,6 +25,6 @@ def try_larger_patch(
     training = Training([model], [goal], scenes.fit, situation=situation, mask=load_shape("square"), budget=budget)
     for progress in training:
         listener.progress("Checking that the attack works with a far larger patch", progress.fraction)
-    photos = scenes.held_out.checked().without(training.purpose.seen).sample(VIEWS)
+    photos = scenes.held_out.without(training.purpose.seen).sample(VIEWS)
     simulation = Simulation(training.patch(), model, photos, goal, situation, views=VIEWS)
     return Trials(row for scored in simulation for row in scored.trials).rate().success or 0.0

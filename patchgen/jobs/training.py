@@ -52,7 +52,7 @@ def train(
     scenes = training_scenes(settings, listener)
     listener.progress("Loading the model", None)
     models, goals = load_subject(settings)
-    held_out = unseen(scenes.held_out.checked(), scenes.fit.fingerprints or ())
+    held_out = unseen(scenes.held_out, scenes.fit.fingerprints or ())
     training = Training(
         models, goals, scenes.fit, situation=settings.situation, mask=mask, budget=settings.budget, seed=settings.seed
     )
