@@ -4,6 +4,7 @@ import functools
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import contenders
 import numpy as np
@@ -24,15 +25,16 @@ RIVALS: dict[str, Callable[..., contenders.Steps]] = {
     "ART, defaults": contenders.art,
     "Plain kornia loop": contenders.kornia_loop,
 }
-BUDGETS_S = (1, 2, 4, 8)
+BUDGETS_S = (1, 2, 4, 8, 16)
 Curve = list[tuple[float, float]]
 
 
 class Race:
     """Each contender's clock starts with the model and the list of photos in hand, and stops while it is judged."""
 
-    def __init__(self, photos: patchgen.Photos, tensors: torch.Tensor, judge: Judge) -> None:
-        self.photos, self.tensors, self.judge = photos, tensors, judge
+    def __init__(self, photos: Path, test_photos: Path) -> None:
+        self.photos, self.judge = patchgen.Photos.open(photos), Judge(MODEL, test_photos)
+        self.tensors = torch.from_numpy(np.stack(load_photos(photos))).permute(0, 3, 1, 2).contiguous() / 255
         self.model = patchgen.load_model(f"timm:{MODEL}")
 
     def ours(self, target: int, seed: int) -> Curve:
@@ -45,11 +47,11 @@ class Race:
             curve.append((time.perf_counter() - start, self.judge.success(patch.image, target, "digital", SIZE)))
         return curve
 
-    def rival(self, name: str, target: int, stops_s: Sequence[float]) -> Curve:
+    def rival(self, contender: Callable[..., contenders.Steps], target: int, stops_s: Sequence[float]) -> Curve:
         torch.manual_seed(0)
         np.random.seed(0)
         net = timm.create_model(MODEL, pretrained=True).eval().requires_grad_(False)
-        steps, spent, curve = RIVALS[name](net, self.tensors, target), 0.0, []
+        steps, spent, curve = contender(net, self.tensors, target), 0.0, []
         for stop in stops_s:
             while spent < stop:
                 start = time.perf_counter()
@@ -93,8 +95,7 @@ def main() -> None:
     arguments.add_argument("--targets", type=int, default=5)
     options = arguments.parse_args()
     results = Results(options.out / ("quick" if options.quick else "full"))
-    tensors = torch.from_numpy(np.stack(load_photos(options.photos))).permute(0, 3, 1, 2).contiguous() / 255
-    race = Race(patchgen.Photos.open(options.photos), tensors, Judge(MODEL, options.test_photos))
+    race = Race(options.photos, options.test_photos)
     long_s = results.get("pass", pass_seconds, MODEL) * (1000 if options.quick else 10_000)
     targets, seeds, short_s = (
         (TARGETS[:1], [0], [5, 10]) if options.quick else (TARGETS[: options.targets], [0, 1, 2], [15, 60])
@@ -107,7 +108,7 @@ def main() -> None:
             if name == BEST
             else (targets[: options.lesser_targets], short_s)
         )
-        curves[name] = [results.get(f"{name} {target}", race.rival, name, target, stops) for target in chosen]
+        curves[name] = [results.get(f"{name} {target}", race.rival, RIVALS[name], target, stops) for target in chosen]
 
     for name, runs in curves.items():
         print(f"{name}: " + ", ".join(f"{success:.3f} at {seconds:.1f} s" for seconds, success in np.mean(runs, 0)))
