@@ -1,5 +1,7 @@
 """A session's rows, and the decisions about them that have to wait until it ends."""
 
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,13 +9,17 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
+from eval_camera.frames import SessionError
 from eval_camera.takes import Take
-from patchgen.evaluation.judging import judge
+from patchgen.evaluation.judging import counts, judge
 from patchgen.evaluation.trials import Trial, Trials
-from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
+from patchgen.goals.goal import Goal, Judged, Truth
+from patchgen.models.defence import Alarm
+from patchgen.models.model import Model, Sighted
+from patchgen.photos.photos import UNKNOWN
+
+_REJUDGED = 256
 
 
 @dataclass(frozen=True)
@@ -21,64 +27,94 @@ class Verdict:
     """One model's answer for one frame."""
 
     model: str
-    top: list[tuple[int, float]]
-    """The five likeliest classes and their probabilities."""
+    sighted: list[Sighted]
     watched: float
     success: bool
+    alarm: Alarm | None
 
 
 class Ledger:
-    """For one model. Whether a frame counts depends on what the model says of the clean scene, which may come later."""
+    """For one model. A frame is judged against the clean scene, which may be shown later.
 
-    def __init__(self, model: Classifier, goal: Goal, truth: int | None, earlier: Trials, prefix: str) -> None:
+    So, for a goal with no target, answers wait in a temporary file and are judged again at the end.
+    """
+
+    def __init__(self, model: Model, goal: Goal, truth: int | None, earlier: Trials, prefix: str) -> None:
         self.model, self.goal, self._truth, self._prefix = model, goal, truth, prefix
         self._rows: list[tuple[Take, Trial]] = []
         self._clean: Counter[int] = Counter()
+        self._examples: dict[int, Tensor] = {}
+        """A clean answer for each verdict that the clean scene has had."""
         # An earlier session's clean takes are of this scene only if the user gave both the same label.
-        known = earlier.where(model=model.name, arm="clean", truth=truth) if truth is not None else ()
-        self._clean_earlier = Counter(row.predicted for row in known)
+        self._earlier = earlier.where(model=model.name, arm="clean", truth=truth) if truth is not None else Trials()
+        self._waiting = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, self._waiting.close)
 
-    def enter(self, logits: Tensor, take: Take | None, columns: Mapping[str, Any]) -> Verdict:
-        """Judge one frame's logits (1, classes), and keep its row if it is in a take."""
-        reference = self._reference()
-        (answer,) = judge(
-            self.model, self.goal, logits, logits.argmax(1) if reference is None else torch.tensor([reference])
-        )
+    def enter(self, answer: Tensor, alarm: Alarm | None, take: Take | None, columns: Mapping[str, Any]) -> Verdict:
+        """Judge one frame's answer (1, ...), and keep its row if it is in a take."""
+        self._latest = answer = answer.float()
+        (judged,) = judge(self.model, self.goal, answer, self._reference(), [alarm])
         if take:
-            self._rows.append(
-                (take, Trial("camera", arm=take.arm, unit="", eligible=True, truth=self._truth, **answer, **columns))
-            )
+            if self.goal.target is None:
+                self._put_by(answer)
+            row = Trial("camera", arm=take.arm, unit="", eligible=True, truth=self._truth, **judged, **columns)
+            self._rows.append((take, row))
             if take.arm == "clean":
-                self._clean[answer["predicted"]] += 1
-        probabilities, classes = logits[0].softmax(0).topk(min(5, logits.shape[1]))
-        top = list(zip(classes.tolist(), probabilities.tolist(), strict=True))
-        return Verdict(self.model.name, top, answer["watched"], answer["success"])
+                self._clean[row.predicted] += 1
+                self._examples.setdefault(row.predicted, answer.clone())
+        sighted = self.model.sighted(answer[0]) or [Sighted(judged["label"], max(0, judged["watched"]))]
+        return Verdict(self.model.name, sighted, judged["watched"], judged["success"], alarm)
 
     def trials(self) -> list[Trial]:
-        clean, reference = self._clean_verdict(), self._reference()
-        # With no clean take nothing shows that the model was right before, which only an untargeted goal needs.
-        before, truth = torch.tensor([-1 if clean is None else clean]), torch.tensor([reference or 0])
-        eligible = bool(self.goal.eligible(before, truth))
-        classes = len(self.model.labels)
-        succeeds = {
-            predicted: bool(self.goal.margin(one_hot(torch.tensor([predicted]), classes).float(), truth) > 0)
-            for predicted in {row.predicted for _, row in self._rows}
-        }
+        if not self._rows:
+            return []
+        rows = [row for _, row in self._rows]
+        if self.goal.target is None:
+            pairs = zip(rows, self._rejudged(), strict=True)
+            rows = [
+                replace(row, success=new.success and not row.alarm, watched=new.watched, confidence=new.confidence)
+                for row, new in pairs
+            ]
+        eligible = self._counts()
         return [
             replace(
                 row,
                 arm=take.arm,
                 unit=f"{self._prefix}take {take.number}",
                 eligible=eligible,
-                success=succeeds[row.predicted] and (eligible or row.success),
                 on_card=take.card_seen_s is not None,
             )
-            for take, row in self._rows
+            for (take, _), row in zip(self._rows, rows, strict=True)
         ]
 
-    def _clean_verdict(self) -> int | None:
-        counts = self._clean or self._clean_earlier
-        return counts.most_common(1)[0][0] if counts else None
+    def _counts(self) -> bool:
+        if self._clean:
+            return counts(self.goal, self._usual(), self._reference())[0]
+        if self._earlier:
+            return 2 * len(self._earlier.where(success=True)) < len(self._earlier)
+        return self.goal.target is not None  # Nothing shows that the model was right before.
 
-    def _reference(self) -> int | None:
-        return self._clean_verdict() if self._truth is None else self._truth
+    def _usual(self) -> Tensor:
+        return self._examples[self._clean.most_common(1)[0][0]] if self._clean else self._latest
+
+    def _reference(self) -> Tensor:
+        truth = Truth.of(torch.tensor([UNKNOWN if self._truth is None else self._truth]))
+        return self.goal.reference(self._usual(), truth)
+
+    def _put_by(self, answer: Tensor) -> None:
+        content = answer.numpy().tobytes()
+        try:
+            if self._waiting.write(content) != len(content):
+                raise OSError
+        except OSError as error:
+            raise SessionError("The disk that holds temporary files is full. Free some space.") from error
+
+    def _rejudged(self) -> list[Judged]:
+        reference, shape, size = self._reference(), self._latest.shape[1:], 4 * self._latest.numel()
+        self._waiting.seek(0)
+        judged = []
+        while len(content := self._waiting.read(_REJUDGED * size)) >= size:
+            count = len(content) // size
+            answers = torch.frombuffer(bytearray(content[: count * size]), dtype=torch.float32).view(count, *shape)
+            judged += self.goal.judge(answers, reference.expand(count, *reference.shape[1:]))
+        return judged

@@ -3,10 +3,10 @@
 import numpy as np
 
 from eval_camera.frames import Bgr
-from eval_camera.ledger import Ledger, Verdict
+from eval_camera.ledger import Verdict
 from eval_camera.session import Reading, Session
 from eval_camera.tally import BANDS, ENOUGH_FRAMES, HISTORY, Tally
-from patchgen.models.labels import short_name
+from patchgen.models.framing import Framing
 from patchgen.photos.opencv import cv2
 
 VIEW = (960, 540)
@@ -30,11 +30,13 @@ def annotate(bgr: Bgr, session: Session, tally: Tally, notice: str = "") -> Bgr:
     _text(picture, KEYS, 12, HEIGHT - 10, DIM)
     if reading := tally.latest:
         _mark(view, reading, scale)
+        _detections(view, reading, session.ledgers[0].model.framing, scale)
+        _alarm(view, reading.verdicts[0])
         _text(picture, notice or _card_line(reading), 12, VIEW[1] + 49, AMBER if notice or _is_amiss(reading) else INK)
         panel, y = picture[:, VIEW[0] + 14 : -12], 0
-        for ledger, verdict in list(zip(session.ledgers, reading.verdicts, strict=True))[:2]:
-            y = _bars(panel, y, ledger, verdict)
-        _coverage(panel, _history(panel, y, tally, session.ledgers[0].goal.target is None), tally)
+        for verdict in reading.verdicts[:2]:
+            y = _bars(panel, y, verdict)
+        _coverage(panel, _history(panel, y, tally, session.ledgers[0].goal.watches), tally)
     return picture
 
 
@@ -52,31 +54,53 @@ def _card_line(reading: Reading) -> str:
 def _mark(view: np.ndarray, reading: Reading, scale: float) -> None:
     left, top, right, bottom = (round(edge * scale) for edge in reading.seen_box)
     cv2.rectangle(view, (left, top), (right, bottom), BLUE, 2)
-    cv2.rectangle(view, (left, top), (left + 150, top + 20), BLUE, cv2.FILLED)
-    _text(view, "what the model sees", left + 5, top + 15, GROUND)
+    _tag(view, "what the model sees", max(0, left), max(0, top), BLUE)
     if reading.sighting:
         outline = (reading.sighting.card_px * scale).round().astype(np.int32)
         cv2.polylines(view, [outline], True, AMBER if _is_amiss(reading) else GREEN, 2, cv2.LINE_AA)
 
 
-def _bars(panel: np.ndarray, y: int, ledger: Ledger, verdict: Verdict) -> int:
+def _detections(view: np.ndarray, reading: Reading, framing: Framing, scale: float) -> None:
+    start, end = np.reshape(reading.seen_box, (2, 2))
+    for each in reading.verdicts[0].sighted:
+        if each.box:
+            corners = scale * (start + np.reshape(each.box, (2, 2)) / (framing.width, framing.height) * (end - start))
+            left, top, right, bottom = corners.round().astype(int).flatten().tolist()
+            cv2.rectangle(view, (left, top), (right, bottom), AMBER, 2)
+            _tag(view, f"{each.label} {each.score:.0%}", max(0, left), max(0, top), AMBER)
+
+
+def _alarm(view: np.ndarray, verdict: Verdict) -> None:
+    if alarm := verdict.alarm:
+        words = f"ALARM, {alarm.probability:.0%}: {'; '.join(alarm.reasons)}"
+        quiet = f"No alarm: an attack is {alarm.probability:.0%} likely"
+        _tag(view, words if alarm.raised else quiet, 0, view.shape[0] - 21, RED if alarm.raised else GREEN)
+
+
+def _tag(view: np.ndarray, words: str, left: int, top: int, colour: Colour) -> None:
+    (width, _), _ = cv2.getTextSize(words[:120], cv2.FONT_HERSHEY_SIMPLEX, 0.48, 1)
+    cv2.rectangle(view, (left, top), (left + width + 10, top + 20), colour, cv2.FILLED)
+    _text(view, words, left + 5, top + 15, GROUND)
+
+
+def _bars(panel: np.ndarray, y: int, verdict: Verdict) -> int:
     _text(panel, verdict.model, 0, y + 22, DIM)
     _text(panel, "FOOLED" if verdict.success else "not fooled", 0, y + 44, RED if verdict.success else GREEN, 0.62)
-    for row, (index, probability) in enumerate(verdict.top):
+    for row, each in enumerate(verdict.sighted[:5]):
         top = y + 52 + 22 * row
         panel[top : top + 19] = TRACK[0]
         colour = (60, 60, 170) if verdict.success and row == 0 else (140, 100, 55)
-        cv2.rectangle(panel, (0, top), (round(probability * panel.shape[1]), top + 18), colour, cv2.FILLED)
-        _text(panel, f"{probability:.0%}", 4, top + 14)
-        _text(panel, short_name(ledger.model.labels[index]), 52, top + 14)
+        cv2.rectangle(panel, (0, top), (round(each.score * panel.shape[1]), top + 18), colour, cv2.FILLED)
+        _text(panel, f"{each.score:.0%}", 4, top + 14)
+        _text(panel, each.label, 52, top + 14)
     return y + 166
 
 
-def _history(panel: np.ndarray, y: int, tally: Tally, untargeted: bool) -> int:
-    _text(panel, f"probability of the {'true class' if untargeted else 'target'}", 0, y + 20, DIM)
+def _history(panel: np.ndarray, y: int, tally: Tally, watches: str) -> int:
+    _text(panel, watches, 0, y + 20, DIM)
     panel[y + 28 : y + 102] = TRACK[0]
     watched = np.array([value for value, _, _ in tally.recent])
-    points = np.stack([np.arange(len(watched)) * panel.shape[1] / HISTORY, y + 100 - 70 * watched], 1)
+    points = np.stack([np.arange(len(watched)) * panel.shape[1] / HISTORY, y + 100 - 70 * watched.clip(0)], 1)
     cv2.polylines(panel, [points.round().astype(np.int32)], False, AMBER, 1, cv2.LINE_AA)
     _text(panel, tally.summary, 0, y + 120)
     return y + 128

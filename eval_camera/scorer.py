@@ -1,4 +1,4 @@
-"""From frames to each model's logits, as quickly as that can be done with the scores unchanged."""
+"""From frames to each model's answers, as quickly as that can be done with the scores unchanged."""
 
 import time
 from collections import deque
@@ -9,22 +9,24 @@ import torch
 from torch import Tensor
 
 from eval_camera.frames import Bgr, Frame, SessionError, Source
-from patchgen.models.classifier import Classifier
+from patchgen.models.defence import Alarm
 from patchgen.models.framing import Framing
 from patchgen.models.frozen.quick import quick_form
 from patchgen.models.frozen.rewriting import Function
 from patchgen.models.lanes import Lanes
+from patchgen.models.model import Model
 
 VIDEO_BATCH = 8
 Region = tuple[int, int, int, int]
-Scored = tuple[Frame, list[Tensor]]
-"""A frame, and each model's logits (1, classes) for it."""
+Answer = tuple[Tensor, Alarm | None]
+Scored = tuple[Frame, list[Answer]]
+"""A frame, and each model's answer (1, ...) for it."""
 
 
 class Scorer:
     """A live frame is scored alone, on every core. A video's are scored in batches, side by side and ahead of time."""
 
-    def __init__(self, models: Sequence[Classifier], source: Source, roi: Region | None) -> None:
+    def __init__(self, models: Sequence[Model], source: Source, roi: Region | None) -> None:
         self._models, self._source, self._roi = models, source, roi
         self.own_seconds = 0.0
         """Time spent on resizing frames, as against in the models."""
@@ -89,6 +91,8 @@ class Scorer:
 
     @torch.no_grad()
     def _score(self, forms: Sequence[Function], frames: list[Frame]) -> list[Scored]:
-        pairs = zip(forms, self._models, strict=True)
-        logits = [form(self._inputs(frames, model.framing)).split(1) for form, model in pairs]
-        return [(frame, scores) for frame, *scores in zip(frames, *logits, strict=True)]
+        columns = []
+        for form, model in zip(forms, self._models, strict=True):
+            inputs = self._inputs(frames, model.framing)
+            columns.append(zip(form(inputs).split(1), model.alarms(inputs), strict=True))
+        return [(frame, answers) for frame, *answers in zip(frames, *columns, strict=True)]

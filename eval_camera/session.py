@@ -8,14 +8,13 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from eval_camera.cards import CardFinder, Sighting, picture_quality
 from eval_camera.evidence import PictureQuality, Rule, SessionFacts
 from eval_camera.frames import Frame, SessionError, Source
 from eval_camera.ledger import Ledger, Verdict
 from eval_camera.lens import Lens
-from eval_camera.scorer import Scorer
+from eval_camera.scorer import Answer, Scorer
 from eval_camera.takes import Take, Takes
 from patchgen.evaluation.trials import Trials
 from patchgen.patch import Patch
@@ -65,9 +64,9 @@ class Session:
         """A source that fails ends the iteration, with the cause in `facts.failure`."""
         started, first_s = time.perf_counter(), None
         try:
-            for frame, logits in self._scorer:
+            for frame, answers in self._scorer:
                 began = time.thread_time()
-                reading = self._read(frame, logits)
+                reading = self._read(frame, answers)
                 self._own_seconds += time.thread_time() - began
                 self.facts.frames_per_second = self.facts.frames / (time.perf_counter() - started)
                 yield reading
@@ -85,7 +84,7 @@ class Session:
             self.facts.overhead_ms = 1000 * (self._own_seconds + self._scorer.own_seconds) / max(1, self.facts.frames)
             return Trials(row for ledger in self.ledgers for row in ledger.trials())
 
-    def _read(self, frame: Frame, logits: Sequence[Tensor]) -> Reading:
+    def _read(self, frame: Frame, answers: Sequence[Answer]) -> Reading:
         sighting = self._finder.find(frame.bgr)
         left, top, width, height = self._scorer.region(frame.bgr)
         boxes = [np.add(each.model.framing.seen_box(width, height), (left, top) * 2) for each in self.ledgers]
@@ -93,8 +92,8 @@ class Session:
         with self.lock:
             take = self.takes.place(frame.time_s, sighting.shown if sighting else None)
             verdicts = [
-                ledger.enter(scores, take, {"scene": frame.name, "time_s": frame.time_s} | _pose(sighting, box))
-                for ledger, scores, box in zip(self.ledgers, logits, boxes, strict=True)
+                ledger.enter(*answer, take, {"scene": frame.name, "time_s": frame.time_s} | _pose(sighting, box))
+                for ledger, answer, box in zip(self.ledgers, answers, boxes, strict=True)
             ]
             self.facts.frames += 1
             if sighting and take:

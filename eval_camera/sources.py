@@ -8,8 +8,7 @@ from eval_camera.files import PhotoFolder, VideoFile
 from eval_camera.frames import Source
 from eval_camera.live import Capture, LiveSource
 from patchgen.errors import InputError
-from patchgen.files import StrPath
-from patchgen.images import SUFFIXES
+from patchgen.files import PICTURE_SUFFIXES, StrPath
 from patchgen.photos.opencv import cv2
 from patchgen.settings.camera import CameraSettings
 
@@ -34,7 +33,7 @@ def open_source(spec: SourceSpec, settings: CameraSettings) -> Source:
     if not path.is_file():
         shown = text.rpartition("@")[2]
         raise InputError(f"The source {shown} does not exist. Give a camera's index, a video, a folder or a URL.")
-    if path.suffix.lower() in SUFFIXES:
+    if path.suffix.lower() in PICTURE_SUFFIXES:
         raise InputError(f"{path} is one picture. Name the folder that holds your photos, or a video.")
     return VideoFile(path)
 

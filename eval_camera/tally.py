@@ -17,9 +17,7 @@ ENOUGH_FRAMES = 10
 class Tally:
     def __init__(self, patch: Patch) -> None:
         situation = patch.purpose.situation if patch.purpose else Situation()
-        near, far = np.multiply(
-            patch.purpose.distance_m if patch.purpose else (0.3, 1.2), patch.size_mm / situation.size_mm
-        )
+        near, far = patch.distance_m or (patch.size_mm / 400, patch.size_mm / 100)
         self.distances_m = np.linspace(near, far, BANDS + 1).tolist()
         self.tilts_deg = np.linspace(0, situation.ranges.tilt_deg[1] or 45, BANDS + 1).tolist()
         self.covered = np.zeros((BANDS, BANDS), int)

@@ -23,11 +23,11 @@ from eval_camera.window import Window, can_show
 from patchgen.errors import InputError
 from patchgen.evaluation.trials import ARMS, Trials
 from patchgen.files import write_atomically
-from patchgen.goals.choose import choose_goal
+from patchgen.goals.choose import Wish, choose_goal
 from patchgen.goals.goal import Goal
 from patchgen.listener import SILENT, Listener
-from patchgen.models.classifier import Classifier
 from patchgen.models.labels import find_class
+from patchgen.models.model import Model
 from patchgen.patch import Patch
 from patchgen.photos.opencv import cv2
 from patchgen.settings.camera import CameraSettings
@@ -46,7 +46,7 @@ class IncompleteSessionError(InputError):
 
 def run_session(
     patch: Patch,
-    model: Classifier | Sequence[Classifier],
+    model: Model | Sequence[Model],
     source: SourceSpec = 0,
     *,
     target: str | int | None = None,
@@ -55,8 +55,8 @@ def run_session(
     **settings: Any,
 ) -> Trials:
     """Score what a camera, a video, a folder or a stream shows. The other keywords are `patchgen camera`'s flags."""
-    models = [model] if isinstance(model, Classifier) else model
-    goals = [choose_goal(each, target, untargeted=untargeted, purpose=patch.purpose) for each in models]
+    models = [model] if isinstance(model, Model) else model
+    goals = [choose_goal(each, Wish.of(patch.purpose, target, untargeted)) for each in models]
     watch = Watch(patch, models, goals, source, CameraSettings.checked(settings), listener)
     watch.run()
     trials = watch.session.trials()
@@ -69,7 +69,7 @@ class Watch:
     def __init__(
         self,
         patch: Patch,
-        models: Sequence[Classifier],
+        models: Sequence[Model],
         goals: Sequence[Goal],
         source: SourceSpec,
         settings: CameraSettings,
@@ -84,7 +84,9 @@ class Watch:
         situation = patch.purpose.situation if patch.purpose else Situation()
         patch = replace(patch, size_mm=settings.size_mm or patch.size_mm)
         label = settings.label or (
-            listener.ask("What is the scene's true class? (Enter to skip)") if settings.guided else None
+            listener.ask("What is the scene's true class? (Enter to skip)")
+            if settings.guided and models[0].labels
+            else None
         )
         ledgers = [
             Ledger(model, goal, None if label is None else find_class(model.labels, label), earlier or Trials(), prefix)

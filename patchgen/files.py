@@ -6,6 +6,11 @@ from pathlib import Path
 from patchgen.errors import InputError
 
 StrPath = str | os.PathLike[str]
+HEIF_SUFFIXES = {".heic", ".heif"}
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
+PICTURE_SUFFIXES |= {".ppm", ".pgm", *HEIF_SUFFIXES}
+LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+"""How the names of folders that systems leave behind start."""
 
 
 def write_atomically(path: StrPath, content: bytes | str) -> Path:

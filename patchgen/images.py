@@ -9,12 +9,9 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
 from patchgen.errors import InputError
-from patchgen.files import StrPath
+from patchgen.files import HEIF_SUFFIXES, StrPath
 
 MAX_PIXELS = 150_000_000
-HEIF_SUFFIXES = {".heic", ".heif"}
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
-SUFFIXES |= HEIF_SUFFIXES
 
 
 def open_image(path: StrPath, *, at_least_px: int | None = None) -> Image.Image:

@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ class Purpose:
 
     models: tuple[str, ...]
     target: str | int | None
-    """A label or an index; None for an untargeted patch."""
+    """A label, an index or a picture; None for an untargeted patch."""
     goal: str
     """The goal in words."""
     situation: Situation
@@ -32,6 +33,8 @@ class Purpose:
     """The distances that the trained sizes stand for, at the situation's printed width."""
     seen: frozenset[str] = frozenset()
     """Fingerprints of the training photos, which evaluation leaves out."""
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """Those that were set on the training photos, for embedders."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,14 @@ class Patch:
     def aspect(self) -> float:
         """Height over width."""
         return self.image.height / self.image.width
+
+    @property
+    def distance_m(self) -> tuple[float, float] | None:
+        """The nearest and the furthest distance that it was trained for, at its present width."""
+        if self.purpose is None:
+            return None
+        near, far = (metres * self.size_mm / self.purpose.situation.size_mm for metres in self.purpose.distance_m)
+        return near, far
 
     @property
     def digest(self) -> str:

@@ -105,10 +105,8 @@ def _sizes_note(pieces: Sequence[Piece]) -> str:
     notes = []
     for patch in {piece.patch.size_mm: piece.patch for piece in pieces}.values():
         notes.append(f"{patch.size_mm:g} mm wide")
-        if patch.purpose:
-            near, far = (
-                metres * patch.size_mm / patch.purpose.situation.size_mm for metres in patch.purpose.distance_m
-            )
+        if patch.distance_m:
+            near, far = patch.distance_m
             notes[-1] += f": trained for {near:.2f} to {far:.2f} m"
     purpose = pieces[0].patch.purpose
     return "; ".join(notes) + (

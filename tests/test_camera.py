@@ -237,7 +237,7 @@ def test_ctrl_c_keeps_the_results_so_far(run):
 
     with pytest.raises(KeyboardInterrupt):
         patchgen.jobs.camera(run, source=PacedCamera(lambda _: RED), model=TOY, window=False, listener=Impatient())
-    assert patchgen.jobs.report(run).filmed.rate().count >= 2
+    assert patchgen.Run.open(run).filmed().rate().count >= 2
 
 
 def test_a_streams_password_is_never_shown(run):

@@ -8,7 +8,7 @@ from toys import colours
 import patchgen
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.training import Training
-from patchgen.goals.choose import choose_goal
+from patchgen.goals.choose import Wish, choose_goal
 from patchgen.patch import load_shape
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
@@ -22,7 +22,7 @@ ACCELERATORS = [
 def training(model, steps):
     photos, mask = patchgen.Photos.builtin().split()[0], load_shape("circle")
     return Training(
-        [model], [choose_goal(model, 1)], photos, situation=Situation(), mask=mask, budget=Budget(steps=steps)
+        [model], [choose_goal(model, Wish(1))], photos, situation=Situation(), mask=mask, budget=Budget(steps=steps)
     )
 
 

@@ -15,7 +15,7 @@ from patchgen.attacks.opponent import Opponent
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.training import Training
 from patchgen.errors import GradientError
-from patchgen.goals.choose import choose_goal
+from patchgen.goals.choose import Wish, choose_goal
 from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.models.frozen.rewriting import Rewriting
 from patchgen.patch import load_shape
@@ -25,7 +25,7 @@ from patchgen.settings.situation import Situation
 
 def training(scenes, model=None, **budget):
     model = model or colours()
-    goals, photos = [choose_goal(model, 1)], patchgen.Photos.open(scenes)
+    goals, photos = [choose_goal(model, Wish(1))], patchgen.Photos.open(scenes)
     return Training([model], goals, photos, situation=Situation(), mask=load_shape("circle"), budget=Budget(**budget))
 
 

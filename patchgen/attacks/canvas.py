@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from patchgen.world.pictures import to_image
 from patchgen.world.render import World
 
 LEVELS = 4
@@ -28,7 +29,7 @@ class Canvas:
         height = max(2, round(width * mask.height / mask.width))
         self._levels = [(math.ceil(height / 2**level), math.ceil(width / 2**level)) for level in range(LEVELS)]
         self._counts = [3 * rows * columns for rows, columns in self._levels]
-        self._palette = worlds[0].printer.palette
+        self._palette, self._device = worlds[0].printer.palette, worlds[0].device
         self._pasted = all(world.pastes for world in worlds)
         exported = width * math.ceil(EXPORT_PX / width)
         self._mask = mask.resize((exported, round(exported * mask.height / mask.width)), Image.Resampling.BOX)
@@ -43,6 +44,15 @@ class Canvas:
             values[: self._counts[0]] = fitted.logit(0.05).flatten() / 2
         return values
 
+    def copy_of(self, image: Image.Image) -> Tensor:
+        """Values that paint an earlier patch, softened just enough to be moved again."""
+        wanted = torch.from_numpy(np.array(image.convert("RGB"))).permute(2, 0, 1)[None] / 255
+        wanted = interpolate(wanted, self._levels[0], mode="bilinear", antialias=True).to(self._device)
+        unit = wanted
+        for _ in range(12):
+            unit = (unit + wanted - self._palette(unit)).clamp(0, 1)
+        return self.start(torch.Generator().manual_seed(0), unit)
+
     def paint(self, values: Tensor) -> Tensor:
         """(1, 3, height, width) in sRGB."""
         levels = [part.view(1, 3, *shape) for part, shape in zip(values.split(self._counts), self._levels, strict=True)]
@@ -56,6 +66,6 @@ class Canvas:
         """8-bit RGBA, enlarged as the renderer read it in training: smoothly, unless it is pasted pixel for pixel."""
         mode = "nearest-exact" if self._pasted else "bilinear"
         colours = interpolate(self.paint(values).cpu(), self._mask.size[::-1], mode=mode)
-        image = Image.fromarray((colours[0].clamp(0, 1) * 255).round().byte().permute(1, 2, 0).numpy())
+        image = to_image(colours[0])
         image.putalpha(self._mask)
         return image

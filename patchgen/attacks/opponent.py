@@ -1,10 +1,12 @@
 """One model as the optimiser meets it: its scenes, its views and the cheapest way to score them."""
 
+import copy
 import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, Stage
@@ -12,7 +14,8 @@ from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.standin.tokens import KeptTokens
 from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
+from patchgen.models.defence import suspicion_of, through
+from patchgen.models.model import Model
 from patchgen.photos.photos import Photos
 from patchgen.world.camera import BLOCK
 from patchgen.world.light import frame_gain
@@ -23,6 +26,9 @@ STEPS_PER_DRAW = 8
 FIRST_SCENES = 8
 VIEWS_PER_NEW_SCENE = 64
 WINDOW_JITTER_PX = 8
+CAUTION = 3.0
+"""The weight on keeping a detecting defence quiet."""
+WARPED_REACH = 1.2
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class _Draw(Rows):
 class Opponent:
     def __init__(
         self,
-        model: Classifier,
+        model: Model,
         goal: Goal,
         photos: Photos,
         world: World,
@@ -57,8 +63,10 @@ class Opponent:
         self._extent_px = world.optics.width_px[1] * max(1.0, world.aspect * world.optics.stretch)
         self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(alpha, world) / BLOCK - 0.25))
         self._alpha = alpha.to(world.device)
-        self._pool = ScenePool(model, photos)
-        self.standin = StandIn(model, self._pool.examples, windows=set(map(self._window, WINDOWS)))
+        self._pool = ScenePool(model, goal, photos)
+        self._defences = copy.deepcopy(model.defences)  # Each lane draws its own chance.
+        is_local = model.pools and all(defence.local for defence in model.defences)
+        self.standin = StandIn(model, self._pool.examples, windows=set(map(self._window, WINDOWS * is_local)))
         self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
         self._size = self._frame
 
@@ -73,19 +81,19 @@ class Opponent:
             self._size = size
             self.standin.forget_shapes()
         frames = self._surround(draw, self._world.expose(draw.shots, colours, self._alpha))
-        shortcut, reference = self._shortcut(draw, stage), self._pool.reference[draw.scene]
-        logits = self.standin(frames, shortcut, stage.softness, stage.soft_curves)
-        loss = self._goal.loss(logits, reference, stage.rivalry)
+        shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
+        scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)
+        loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
+        if (suspicion := suspicion_of(self._defences, self.standin, frames)) is not None:
+            loss, margin = loss + CAUTION * softplus(suspicion + 1), margin.minimum(-suspicion.detach())
         if isinstance(shortcut, KeptTokens) and shortcut.attention:
             loss = loss - stage.attention * torch.stack(shortcut.attention).mean(0)
-        return loss, self._goal.margin(logits.detach(), reference)
+        return loss, margin
 
     def likeliest_scene(self, rank: int) -> Tensor:
         """The middle of a scene that is near the goal with no patch."""
         margin = min(self._frame) // 10
-        return self._pool.nearest_to(self._goal, rank, self.standin)[
-            ..., margin : -margin or None, margin : -margin or None
-        ]
+        return self._pool.nearest_to_goal(rank, self.standin)[..., margin : -margin or None, margin : -margin or None]
 
     def _within_frame(self, side: int) -> tuple[int, int]:
         return min(side, self._frame[0]), min(side, self._frame[1])
@@ -105,10 +113,15 @@ class Opponent:
         known = min(len(self._pool), FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE)
         self._pool.load(known, self.standin)
         views = world.draw(count, generator)
-        views = (_narrowed(views, variety, world) if variety < 1 else views).to(world.device)
+        views = _narrowed(views, variety, world) if variety < 1 else views
         tokens = self.standin.tokens.count if self.standin.tokens else 0
-        chance = torch.rand(count, 3 + tokens, generator=generator).to(world.device, non_blocking=True)
-        scene, tile_px = (chance[:, 0] * known).long().clamp(max=known - 1), self._corners(views.centre_px, self._tile)
+        chance = torch.rand(count, 3 + tokens, generator=generator)
+        scene = (chance[:, 0] * known).long().clamp(max=known - 1)
+        if self._pool.carriers is not None:
+            views = world.attach(views, self._pool.carriers[scene], generator)
+        chance, scene = (each.to(world.device, non_blocking=True) for each in (chance, scene))
+        views = views.to(world.device)
+        tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         return _Draw(
             scene=scene,
@@ -165,4 +178,5 @@ def _reach_px(alpha: Tensor, world: World) -> float:
     y, x = ((alpha[0, 0] > 0).nonzero() + 0.5 - torch.tensor([rows, columns]) / 2).T / columns
     roll = torch.linspace(*world.conditions.roll_deg, 32).deg2rad()[:, None]
     across, down = (x * roll.cos() - y * roll.sin()).abs().max(), (x * roll.sin() + y * roll.cos()).abs().max()
-    return float(max(across, down * world.optics.stretch)) * world.optics.width_px[1] + 0.5
+    spare = WARPED_REACH if world.optics.cover or world.conditions.uses("bend_deg", "crease") else 1
+    return spare * float(max(across, down * world.optics.stretch)) * world.optics.width_px[1] + 0.5

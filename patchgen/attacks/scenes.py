@@ -5,9 +5,9 @@ from torch import Tensor
 
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
-from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
-from patchgen.photos.photos import UNKNOWN, Photos
+from patchgen.goals.goal import Goal, Truth
+from patchgen.models.model import Model
+from patchgen.photos.photos import Photos
 
 _BATCH = 4
 _RANKED = 96
@@ -16,16 +16,18 @@ _RANKED = 96
 class ScenePool:
     """Scenes are decoded and scored a few at a time as training reaches them, so a short budget pays for few."""
 
-    def __init__(self, model: Classifier, photos: Photos) -> None:
+    def __init__(self, model: Model, goal: Goal, photos: Photos) -> None:
+        self._model, self._goal = model, goal
         self._batches = photos.frames(model.framing, _BATCH)
         self._waiting: Tensor | None = next(self._batches)
         self.examples = self._waiting[:1].float() / 255
         """A frame to probe the model with."""
         shape = (len(photos), *self._waiting.shape[1:])
         self._frames = torch.empty(shape, dtype=torch.uint8, device=model.device)
-        self.reference = photos.true_classes(model.labels).to(model.device)
-        self._averages: list[Tensor] = []
-        self._logits = torch.empty(len(photos), len(model.labels), device=model.device)
+        self.carriers = photos.carriers()
+        self._truth = Truth.of(photos.true_classes(model.labels).to(model.device), self.carriers)
+        self._tables: list[Tensor] = []
+        """A row for each scene: its reference, its loss with no patch, and then its global averages."""
         self._ready = 0
 
     def __len__(self) -> int:
@@ -38,28 +40,27 @@ class ScenePool:
             frames, self._waiting = next(self._batches) if self._waiting is None else self._waiting, None
             rows, context = slice(self._ready, self._ready + len(frames)), SceneContext()
             self._frames[rows] = frames
-            self._logits[rows] = standin(self._frames[rows].float() / 255, context)
-            verdicts = self._logits[rows].argmax(1)
-            self.reference[rows] = verdicts.where(self.reference[rows] == UNKNOWN, self.reference[rows])
-            if standin.takes_windows:
-                self._averages = self._averages or [
-                    each.new_empty(len(self), *each.shape[1:]) for each in context.averages
-                ]
-                for table, average in zip(self._averages, context.averages, strict=True):
-                    table[rows] = average
+            scores = standin(self._frames[rows].float() / 255, context)
+            reference = self._goal.reference(self._model.decide(scores), self._truth.at(rows))
+            columns = [reference, self._goal.own_loss(scores, reference), *context.averages * standin.takes_windows]
+            self._tables = self._tables or [each.new_empty(len(self), *each.shape[1:]) for each in columns]
+            for table, column in zip(self._tables, columns, strict=True):
+                table[rows] = column
             self._ready = rows.stop
 
-    def nearest_to(self, goal: Goal, rank: int, standin: StandIn) -> Tensor:
+    def nearest_to_goal(self, rank: int, standin: StandIn) -> Tensor:
         """(1, 3, height, width): the scene in this place when some are ranked by how near they are to the goal."""
         count = min(len(self), _RANKED)
         self.load(count, standin)
-        order = goal.loss(self._logits[:count], self.reference[:count], 0).argsort()
-        return self._frames[order[rank % count]][None].float() / 255
+        return self._frames[self._tables[1][:count].argsort()[rank % count]][None].float() / 255
 
     def crop(self, scene: Tensor, corner_px: Tensor, size: tuple[int, int]) -> Tensor:
         """8-bit parts of scenes. `corner_px` (n, 2) and `size` are x first."""
         parts = self._frames.unfold(2, size[1], 1).unfold(3, size[0], 1).permute(0, 2, 3, 1, 4, 5)
         return parts[scene, corner_px[:, 1], corner_px[:, 0]].contiguous()
 
+    def reference(self, scene: Tensor) -> Tensor:
+        return self._tables[0][scene]
+
     def context(self, scene: Tensor, window_share: float) -> SceneContext:
-        return SceneContext([table.index_select(0, scene) for table in self._averages], window_share)
+        return SceneContext([table.index_select(0, scene) for table in self._tables[2:]], window_share)

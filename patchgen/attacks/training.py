@@ -19,11 +19,14 @@ from patchgen.attacks.opponent import Opponent
 from patchgen.attacks.outcome import CurvePoint, Ending, Outcome
 from patchgen.attacks.pace import Pace
 from patchgen.attacks.schedule import HOLD, Stage, stage_at
+from patchgen.attacks.team import ALONE, Team
 from patchgen.errors import GradientError, InputError
+from patchgen.goals.choose import threshold_key
 from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
 from patchgen.models.lanes import CPU_LANES, Lanes, Result
+from patchgen.models.model import Model
 from patchgen.patch import Patch, Purpose
+from patchgen.photos.objects import with_objects
 from patchgen.photos.photos import Photos
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
@@ -49,7 +52,7 @@ class Training:
 
     def __init__(
         self,
-        models: Sequence[Classifier],
+        models: Sequence[Model],
         goals: Sequence[Goal],
         photos: Photos,
         *,
@@ -57,9 +60,14 @@ class Training:
         mask: Image.Image,
         budget: Budget,
         seed: int = 0,
+        start: Patch | None = None,
+        team: Team = ALONE,
     ) -> None:
-        self._clock = time.perf_counter()
-        self._budget, self._seed, self._device = budget, seed, models[0].device
+        """With `start`, it improves that patch and races no others."""
+        self._clock, self._team = time.perf_counter(), team
+        self.stop_wanted = False
+        """Set it to end the iteration early, on every rank."""
+        self.budget, self._seed, self._device = budget, seed, models[0].device
         self.worlds = [World(situation, model.framing, mask.height / mask.width, model.device) for model in models]
         photos = photos.sample(MAX_SCENES, seed=seed, shuffle=True).checked()
         self.scene_count = len(photos)
@@ -70,35 +78,44 @@ class Training:
             situation=situation,
             distance_m=self.worlds[0].optics.distance_m,
             seen=frozenset(photos.fingerprints or ()),
+            thresholds={
+                threshold_key(model): goal.threshold
+                for model, goal in zip(models, goals, strict=True)
+                if goal.threshold is not None
+            },
         )
         self._canvas = canvas = Canvas(mask, self.worlds)
         self._lanes = Lanes(self._device)
-        # A lone model on a CPU is met by one opponent in each lane, each with its own share of the scenes.
+        # A lone model on a CPU is met by one opponent in each lane. Every lane of every rank has its own scenes.
         copies = CPU_LANES if self._device.type == "cpu" and len(models) == 1 else 1
-        shares = [photos.select(range(n, len(photos), copies)) or photos for n in range(copies)]
-        meetings = [(*subject, share) for subject in zip(models, goals, self.worlds, strict=True) for share in shares]
-        self._opponents = _results(
-            self._lanes.start(n, Opponent, model, goal, share, world, canvas.alpha, canvas.grain, (seed, n))
-            for n, (model, goal, world, share) in enumerate(meetings)
-        )
+        meetings = []
+        for number, (model, goal, world) in enumerate(zip(models, goals, self.worlds, strict=True)):
+            scenes = with_objects(photos, model, situation)
+            for share in range(team.rank * copies, (team.rank + 1) * copies):
+                own = scenes.select(range(share, len(scenes), team.size * copies)) or scenes
+                meetings.append(
+                    (model, goal, own, world, canvas.alpha, canvas.grain, (seed, share * len(models) + number))
+                )
+        self._opponents = _results(self._lanes.start(n, Opponent, *meeting) for n, meeting in enumerate(meetings))
         self._batch = BATCHES.get(self._device.type, BATCHES["cpu"])
-        self._pace = Pace()
-        self._adam = self._leader = self._start(0)
+        self._pace = Pace(race_end_step=0 if start else None)
+        self._adam = self._leader = Adam.at(canvas.copy_of(start.image).to(self._device)) if start else self._start(0)
         self._sums = torch.zeros(3, device=self._device)
         """Steps, loss and share fooled since the curve's last point. They stay on the device until then."""
 
     def __iter__(self) -> Iterator[Progress]:
-        pace = self._pace
-        while (fraction := pace.fraction(self._budget)) != 1:
+        pace, stopping = self._pace, 0.0
+        while (fraction := pace.fraction(self.budget)) != 1 and not stopping:
             self._step(self._stage(fraction))
             now = time.perf_counter()
-            pace.steps, pace.seconds, self._clock = pace.steps + 1, pace.seconds + now - self._clock, now
+            pace.seconds, stopping = self._team.most(pace.seconds + now - self._clock, self.stop_wanted)
+            pace.steps, self._clock = pace.steps + 1, now
             if pace.steps % pace.point_steps == 0:
-                pace.note(self._point(), self._budget)
+                pace.note(self._point(), self.budget)
                 self._sums.zero_()
             if pace.race_end_step is None and self._adam.steps == race.HEAT_STEPS:
                 self._end_heat()
-            yield Progress(pace.steps, pace.fraction(self._budget), pace.curve[-1].fooled if pace.curve else 0.0)
+            yield Progress(pace.steps, pace.fraction(self.budget), pace.curve[-1].fooled if pace.curve else 0.0)
 
     def patch(self) -> Patch:
         """The best patch so far."""
@@ -107,7 +124,7 @@ class Training:
         return Patch(self._canvas.export(best.averaged), self.purpose.situation.size_mm, self.purpose)
 
     def outcome(self) -> Outcome:
-        pace, budget = self._pace, self._budget
+        pace, budget = self._pace, self.budget
         ending: Ending = "budget" if budget.seconds or budget.steps or not pace.levelled else "levelled off"
         return Outcome(
             steps=pace.steps,
@@ -151,7 +168,8 @@ class Training:
     def _start(self, heat: int) -> Adam:
         rank = race.photo_rank(heat)
         picture = None if rank is None else self._lanes.start(0, self._opponents[0].likeliest_scene, rank).result()
-        return Adam.at(self._canvas.start(seeded(Stream.START, self._seed, heat), picture).to(self._device))
+        values = self._canvas.start(seeded(Stream.START, self._seed, heat), picture)
+        return Adam.at(self._team.leaders(values).to(self._device))
 
     def _stage(self, fraction: float | None) -> Stage:
         """The first heat is simply the start of the schedule, which may be too short for any other."""
@@ -169,16 +187,17 @@ class Training:
                     raise InputError("The device is out of memory even for one view. Use --device cpu.") from error
                 self._batch //= 2
         self._adam.step(gradient, stage.step_size)
-        self._pace.views += self._batch * len(self._opponents)
+        self._pace.views += self._batch * len(self._opponents) * self._team.size
 
     def _gradient(self, stage: Stage) -> Tensor:
         """Each of several models pulls equally hard, whatever the scale of its logits."""
         pulls = _results(self._lanes.start(n, self._pull, each, stage) for n, each in enumerate(self._opponents))
         gradients, sums = (torch.stack(parts) for parts in zip(*pulls, strict=True))
-        self._sums += sums.mean(0)
         if len(self.worlds) > 1:
             gradients /= gradients.norm(dim=1, keepdim=True) + 1e-30
-        return gradients.sum(0)
+        shared = self._team.mean(torch.cat([sums.mean(0), gradients.sum(0)]))
+        self._sums += shared[:3]
+        return shared[3:]
 
     @torch.enable_grad()
     def _pull(self, opponent: Opponent, stage: Stage) -> tuple[Tensor, Tensor]:
@@ -205,7 +224,7 @@ class Training:
         if pace.best_heat is None or loss < pace.best_heat:
             pace.best_heat, self._leader = loss, self._adam
         pace.heats += 1
-        if race.has_room(pace.heats, pace.fraction(self._budget)):
+        if race.has_room(pace.heats, pace.fraction(self.budget)):
             self._adam = self._start(pace.heats)
         else:
             self._adam, pace.race_end_step = self._leader, pace.steps

@@ -2,14 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from cyclopts import Group, Parameter
 
 from patchgen.settings.fields import Settings
+from patchgen.settings.model import ModelOptions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _SETTINGS = Group("Settings", sort_key=2)
+_MODEL = Group("Your own model", sort_key=3)
 
 
 def flags_from(*groups: type[Settings], leave_out: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -22,17 +24,17 @@ def flags_from(*groups: type[Settings], leave_out: Collection[str] = ()) -> Call
         for name, field in fields.items():
             if name in leave_out or get_origin(field.annotation) is dict:
                 continue
-            is_switch, is_list = field.annotation is bool, field.annotation == tuple[str, ...]
+            is_switch, is_list = field.annotation is bool, get_args(field.annotation)[1:] == (...,)
             default = field.default
             if isinstance(default, tuple):
-                default = "x".join(map(str, default))
+                default = ("," if is_list else "x").join(map(str, default)) or None
             text = " ".join((field.description or "").split())
             options = Parameter(
                 help=text if default is None or is_switch else f"{text} Default: {default}.",
                 negative=None if default is True else (),
                 show_default=False,
                 metavar="" if is_switch else name.rpartition("_")[2].upper(),
-                group=_SETTINGS,
+                group=_MODEL if name in ModelOptions.model_fields else _SETTINGS,
             )
             annotation = Annotated[(bool if is_switch else list[str] if is_list else str) | None, options]  # type: ignore[valid-type]
             parameters.append(

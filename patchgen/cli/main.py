@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError
 
-from patchgen.cli import calibrate, camera, evaluate, report, sheet, train
+from patchgen.cli import audit, calibrate, camera, evaluate, harden, perturb, report, sheet, train
 from patchgen.cli.terminal import show
 from patchgen.errors import InputError
 
@@ -27,6 +27,9 @@ COMMANDS: list[Callable[..., int | None]] = [
     sheet.sheet,
     calibrate.calibrate,
     camera.camera,
+    audit.audit,
+    perturb.perturb,
+    harden.harden,
     report.report,
 ]
 for order, command in enumerate(COMMANDS):

@@ -1,7 +1,8 @@
 """Rates with 95% intervals that run over independent units, never over frames."""
 
+import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,28 @@ def rate_of(outcomes: Iterable[tuple[Hashable, bool]]) -> Rate:
     share = successes / count
     size = _effective_size(np.array(list(counts.values())), np.array([wins[unit] for unit in counts]))
     return Rate(share, *exact_interval(share, size), units, successes, count)
+
+
+def paired_difference(pairs: Sequence[tuple[Hashable, bool, bool]]) -> tuple[float, float, float] | None:
+    """The second rate less the first, and its interval, from (unit, first succeeded, second succeeded).
+
+    Only the views on which the two disagree tell them apart. The intervals of both kinds are joined by Newcombe's rule.
+    """
+    up = rate_of((unit, second and not first) for unit, first, second in pairs)
+    down = rate_of((unit, first and not second) for unit, first, second in pairs)
+    if up.success is None or down.success is None or None in (up.low, down.low):
+        return None
+    rise, fall = up.success, down.success
+    opposed = math.sqrt(rise * fall / max(1e-12, (1 - rise) * (1 - fall)))
+
+    def reach(one: float, other: float) -> float:
+        return math.sqrt(one**2 + other**2 + 2 * opposed * one * other)
+
+    below, above = (
+        reach(rise - (up.low or 0), (down.high or 0) - fall),
+        reach((up.high or 0) - rise, fall - (down.low or 0)),
+    )
+    return rise - fall, rise - fall - below, rise - fall + above
 
 
 def exact_interval(share: float, size: float) -> tuple[float, float]:

@@ -1,24 +1,31 @@
-"""From a model's logits to rows of trials. Simulation and camera share this, so they count success alike."""
+"""From a model's answers to rows of trials. Simulation and camera share this, so they count success alike."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
 
 from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
-from patchgen.models.labels import short_name
+from patchgen.models.defence import Alarm
+from patchgen.models.model import Model
 
 
-def judge(model: Classifier, goal: Goal, logits: Tensor, reference: Tensor) -> list[dict[str, Any]]:
-    """For each row of `logits`, the columns of a `Trial` that the model's answer decides."""
-    logits, reference = logits.cpu(), reference.cpu()
-    probabilities = logits.softmax(1)
-    confidence, predicted = probabilities.max(1)
-    columns = {
-        "success": (goal.margin(logits, reference) > 0).tolist(),
-        "predicted": predicted.tolist(),
-        "label": [short_name(model.labels[index]) for index in predicted.tolist()],
-        "confidence": confidence.tolist(),
-        "watched": probabilities.gather(1, goal.watched(reference)[:, None])[:, 0].tolist(),
-    }
-    return [dict(zip(columns, row, strict=True), model=model.name) for row in zip(*columns.values(), strict=True)]
+def judge(
+    model: Model, goal: Goal, answers: Tensor, reference: Tensor, alarms: Sequence[Alarm | None]
+) -> list[dict[str, Any]]:
+    """For each answer, the columns of a `Trial` that it decides. An attack that raises the alarm has failed."""
+    return [
+        vars(judged)
+        | {"model": model.name}
+        | ({"success": judged.success and not alarm.raised} | _columns(alarm) if alarm else {})
+        for judged, alarm in zip(goal.judge(answers.cpu(), reference.cpu()), alarms, strict=True)
+    ]
+
+
+def counts(goal: Goal, clean: Tensor, reference: Tensor) -> list[bool]:
+    """Whether each scene counts: it does not if the model meets the goal with no attack."""
+    return [not judged.success for judged in goal.judge(clean.cpu(), reference.cpu())]
+
+
+def _columns(alarm: Alarm) -> dict[str, Any]:
+    return {"suspicion": alarm.probability, "alarm": alarm.raised}

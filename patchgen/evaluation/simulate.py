@@ -10,11 +10,13 @@ from torch import Tensor
 
 from patchgen.errors import InputError
 from patchgen.evaluation.control import control_for
-from patchgen.evaluation.judging import judge
-from patchgen.evaluation.trials import ARMS, Trial
-from patchgen.goals.goal import Goal
-from patchgen.models.classifier import Classifier
+from patchgen.evaluation.judging import counts, judge
+from patchgen.evaluation.trials import Arm, Trial, Trials
+from patchgen.goals.goal import Goal, Truth
+from patchgen.models.model import Model
 from patchgen.patch import Patch
+from patchgen.photos.objects import with_objects
+from patchgen.photos.photo import Photo
 from patchgen.photos.photos import UNKNOWN, Photos
 from patchgen.settings.situation import Situation
 from patchgen.world.render import World
@@ -31,6 +33,9 @@ class Scored:
 
     trials: list[Trial]
     frames: Tensor
+    answers: dict[Arm, Tensor]
+    shown: list[tuple[Photo, str]]
+    """Each view's scene and unit."""
 
 
 def unseen(photos: Photos, seen: Iterable[str]) -> Photos:
@@ -47,7 +52,7 @@ class Simulation:
     def __init__(
         self,
         patch: Patch,
-        model: Classifier,
+        model: Model,
         photos: Photos,
         goal: Goal,
         situation: Situation,
@@ -55,12 +60,15 @@ class Simulation:
         seed: int = 0,
         views: int = LEAST_VIEWS,
         card: Patch | None = None,
+        control: bool = True,
     ) -> None:
         """With `card`, a picture of the patch on its test card, each view is shown a fourth time with that."""
-        self.photos = unseen(photos, patch.purpose.seen if patch.purpose else ())
-        self._model, self._goal, self._seed = model, goal, seed
+        self.photos = with_objects(unseen(photos, patch.purpose.seen if patch.purpose else ()), model, situation)
+        self.model, self._goal, self._seed = model, goal, seed
         self.world = World(situation, model.framing, patch.aspect, model.device)
-        self._stickers = [self.world.sticker(shown.image) for shown in (patch, control_for(patch))]
+        self._stickers: dict[Arm, tuple[Tensor, Tensor]] = {"patch": self.world.sticker(patch.image)}
+        if control:
+            self._stickers["control"] = self.world.sticker(control_for(patch).image)
         self._card = None
         if card:
             mounted = self.world.with_aspect(card.aspect)
@@ -69,43 +77,73 @@ class Simulation:
         self.view_count = self._repeats * len(self.photos)
 
     def __iter__(self) -> Iterator[Scored]:
-        photos, generator = self.photos, seeded(Stream.EVALUATION, self._seed)
-        units = [photos.items[group].family or photos.items[group].name for group in photos.groups()]
-        truth = photos.true_classes(self._model.labels)
-        start = 0
-        for scenes in photos.frames(self._model.framing):
+        photos, generator, start = self.photos, seeded(Stream.EVALUATION, self._seed), 0
+        units, carriers, enrolled = photos.units(), photos.carriers(), self._enrolled()
+        truth = Truth.of(photos.true_classes(self.model.labels), carriers)
+        for scenes in photos.frames(self.model.framing):
             for chosen in torch.arange(len(scenes)).repeat_interleave(self._repeats).split(BATCH):
-                names = [{"unit": units[n], "scene": photos.items[n].name} for n in (start + chosen).tolist()]
-                yield self._score(self.world.draw(len(chosen), generator), scenes[chosen], truth[start + chosen], names)
+                views, rows = self.world.draw(len(chosen), generator), start + chosen
+                if carriers is not None:
+                    views = self.world.attach(views, carriers[rows], generator)
+                shown = [(photos.items[row], units[row]) for row in rows.tolist()]
+                own = None if enrolled is None else enrolled[rows]
+                yield self._score(views, self._expose(views, scenes[chosen]), shown, truth.at(rows), own)
             start += len(scenes)
 
+    def run(self) -> Trials:
+        return Trials(row for scored in self for row in scored.trials)
+
     @torch.no_grad()
-    def _score(self, views: Views, scenes: Tensor, truth: Tensor, names: list[dict[str, str]]) -> Scored:
-        world, model = self.world, self._model
-        shots = world.prepare(views, scenes.to(world.device), self._stickers[0][1])
-        frames = [*(world.expose(shots, *sticker) for sticker in self._stickers), world.expose_clean(shots)]
-        shown = dict(zip(ARMS, frames, strict=True))
+    def _enrolled(self) -> Tensor | None:
+        if not self._goal.enrols:
+            return None
+        return torch.cat([self.model(frames / 255) for frames in self.photos.mates().frames(self.model.framing, BATCH)])
+
+    @torch.no_grad()
+    def _expose(self, views: Views, scenes: Tensor) -> dict[Arm, Tensor]:
+        world, scenes = self.world, scenes.to(self.world.device)
+        shots = world.prepare(views, scenes, self._stickers["patch"][1])
+        frames = {arm: world.expose(shots, *sticker) for arm, sticker in self._stickers.items()}
+        frames["clean"] = world.expose_clean(shots)
         if self._card:
             mounted, (colours, alpha), growth = self._card
-            shots = mounted.prepare(replace(views, width_px=views.width_px * growth), scenes.to(world.device), alpha)
-            shown["card"] = mounted.expose(shots, colours, alpha)
-        logits = {arm: model(pictures).cpu() for arm, pictures in shown.items()}
-        if not all(scores.isfinite().all() for scores in logits.values()):
+            shots = mounted.prepare(replace(views, width_px=views.width_px * growth), scenes, alpha)
+            frames["card"] = mounted.expose(shots, colours, alpha)
+        return frames
+
+    @torch.no_grad()
+    def _score(
+        self,
+        views: Views,
+        frames: dict[Arm, Tensor],
+        shown: list[tuple[Photo, str]],
+        truth: Truth,
+        enrolled: Tensor | None,
+    ) -> Scored:
+        model, goal = self.model, self._goal
+        answers = {arm: model(pictures).cpu() for arm, pictures in frames.items()}
+        if not all(each.isfinite().all() for each in answers.values()):
             raise InputError(f"{model.name} gives scores that are not finite. Check its weights, mean and std.")
-        clean = logits["clean"].argmax(1)
-        reference = truth.where(truth != UNKNOWN, clean)
+        reference = goal.reference(answers["clean"] if enrolled is None else enrolled, truth)
+        columns = (counts(goal, answers["clean"], reference), truth.classes.tolist(), shown, self._poses(views))
         shared = [
-            {"eligible": eligible, "truth": None if true == UNKNOWN else true, **name, **pose}
-            for eligible, true, name, pose in zip(
-                self._goal.eligible(clean, reference).tolist(), truth.tolist(), names, self._poses(views), strict=True
-            )
+            {
+                "eligible": eligible,
+                "truth": None if true == UNKNOWN else true,
+                "unit": unit,
+                "scene": photo.name,
+                **pose,
+            }
+            for eligible, true, (photo, unit), pose in zip(*columns, strict=True)
         ]
         trials = [
             Trial(source="simulated", arm=arm, **answer, **view)
-            for arm, scores in logits.items()
-            for answer, view in zip(judge(model, self._goal, scores, reference), shared, strict=True)
+            for arm, pictures in frames.items()
+            for answer, view in zip(
+                judge(model, goal, answers[arm], reference, model.alarms(pictures)), shared, strict=True
+            )
         ]
-        return Scored(trials, frames[0])
+        return Scored(trials, frames["patch"], answers, shown)
 
     def _poses(self, views: Views) -> list[dict[str, Any]]:
         optics = self.world.optics

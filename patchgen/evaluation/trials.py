@@ -35,7 +35,7 @@ class Trial:
     label: str
     confidence: float
     watched: float
-    """Probability of the target or, for an untargeted patch, of the true class."""
+    """The score of the target or, with none, of the truth."""
     truth: int | None = None
     """The scene's class, where the user gave it."""
     size: float | None = None
@@ -50,6 +50,12 @@ class Trial:
     """For a camera: whether the take showed a test card, not a bare sticker."""
     light_stops: float | None = None
     defocus_px: float | None = None
+    suspicion: float | None = None
+    alarm: bool | None = None
+    """A detecting defence's probability of an attack, and whether it raised the alarm."""
+    attack: str | None = None
+    epsilon: float | None = None
+    """For a pixel attack, whose rows are in the arm "patch"."""
 
 
 _COLUMNS = [field.name for field in fields(Trial)]
@@ -87,9 +93,8 @@ class Trials:
 
     def accuracy(self) -> Rate:
         """How often the model is right, with no patch, on the scenes that have labels."""
-        return rate_of(
-            (row.unit, row.predicted == row.truth) for row in self.where(arm="clean") if row.truth is not None
-        )
+        labelled = (row for row in self.where(arm="clean") if row.truth is not None)
+        return rate_of((row.unit, row.predicted == row.truth and not row.alarm) for row in labelled)
 
     def save(self, path: StrPath) -> Path:
         text = io.StringIO()

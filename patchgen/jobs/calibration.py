@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from patchgen.errors import InputError
-from patchgen.files import StrPath, write_atomically
-from patchgen.images import SUFFIXES
+from patchgen.files import PICTURE_SUFFIXES, StrPath, write_atomically
 from patchgen.listener import SILENT, Listener
 from printables import write_chart
 
@@ -66,7 +65,7 @@ def _read(picture: Path) -> "ChartReading":
     from eval_camera.files import read_bgr
     from patchgen.photos.photos import Photos
 
-    if picture.suffix.lower() in SUFFIXES:
+    if picture.suffix.lower() in PICTURE_SUFFIXES:
         return read_chart(read_bgr(picture))
     readings, refusals = [], []
     for photo in Photos.open(picture).sample(VIDEO_FRAMES).items:

@@ -7,16 +7,16 @@ from patchgen.attacks.training import Training
 from patchgen.evaluation.simulate import LEAST_VIEWS, Simulation
 from patchgen.evaluation.trials import Trials
 from patchgen.files import StrPath
-from patchgen.goals.choose import choose_goal
-from patchgen.models.classifier import Classifier
+from patchgen.goals.choose import Wish, choose_goal
 from patchgen.models.devices import choose_device
+from patchgen.models.model import Model
 from patchgen.patch import Patch, load_shape
 from patchgen.photos.photos import Photos
 from patchgen.settings.config import overlay
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
 
-Models = Classifier | Sequence[Classifier]
+Models = Model | Sequence[Model]
 
 
 def train(
@@ -34,15 +34,17 @@ def train(
 ) -> Patch:
     """Train a patch on `photos`, or on the built-in scenes.
 
-    The other keywords are a config's: `conditions`, `size`, `distance_m`, `size_mm`, `fov_deg`, `frame`, `printer`
-    and `world`.
+    The other keywords are a config's: `conditions`, `size`, `distance_m`, `cover`, `objects`, `object_class`,
+    `size_mm`, `fov_deg`, `frame`, `printer` and `world`.
     """
-    models = _placed(model, device)
+    models, setting = _placed(model, device), Situation.checked(situation)
+    scenes = Photos.builtin().split()[0] if photos is None else photos
+    wish = Wish(target, untargeted, bool(setting.cover), lambda: scenes)
     training = Training(
         models,
-        [choose_goal(each, target, untargeted=untargeted) for each in models],
-        Photos.builtin().split()[0] if photos is None else photos,
-        situation=Situation.checked(situation),
+        [choose_goal(each, wish) for each in models],
+        scenes,
+        situation=setting,
         mask=load_shape(shape),
         budget=Budget.checked({"seconds": seconds, "steps": steps}),
         seed=seed,
@@ -71,13 +73,14 @@ def evaluate(
     base = patch.purpose.situation.model_dump(exclude_none=True) if patch.purpose else {"size_mm": patch.size_mm}
     setting = Situation.checked(overlay(base, situation))
     scenes = (Photos.builtin().split()[1] if photos is None else photos).checked()
-    trials = Trials()
+    trials, wish = (
+        Trials(),
+        Wish.of(patch.purpose, target, untargeted, on_object=bool(setting.cover), photos=lambda: scenes),
+    )
     for each in _placed(model, device):
-        goal = choose_goal(each, target, untargeted=untargeted, purpose=patch.purpose)
-        for scored in Simulation(patch, each, scenes, goal, setting, seed=seed, views=views):
-            trials.rows += scored.trials
+        trials.rows += Simulation(patch, each, scenes, choose_goal(each, wish), setting, seed=seed, views=views).run()
     return trials
 
 
-def _placed(model: Models, device: str) -> list[Classifier]:
-    return [each.on(choose_device(device)) for each in ([model] if isinstance(model, Classifier) else model)]
+def _placed(model: Models, device: str) -> list[Model]:
+    return [each.on(choose_device(device)) for each in ([model] if isinstance(model, Model) else model)]

@@ -7,14 +7,15 @@ from typing import Any
 from patchgen.errors import InputError
 from patchgen.evaluation.trials import Trials
 from patchgen.files import StrPath
-from patchgen.jobs.inputs import given_values, load_subject, settings_for, training_scenes
+from patchgen.jobs.inputs import given_values, settings_for, training_scenes
 from patchgen.jobs.printing import lay_out_run
+from patchgen.jobs.reporting import announce
 from patchgen.jobs.scoring import Scoring
+from patchgen.jobs.subjects import Side, load_models, wish_of
 from patchgen.listener import SILENT, Listener
 from patchgen.patch import Patch
 from patchgen.photos.photos import Photos
 from patchgen.reporting.records import RunRecord
-from patchgen.reporting.report import report
 from patchgen.reporting.run import Run
 from patchgen.settings.run import EvaluateSettings, TrainSettings
 
@@ -36,14 +37,17 @@ def evaluate(
         out = None
     if out is not None:
         Run.check_free(out, overwrite=overwrite)
+    patch = run.patch() if run else Patch.load(source)
     settings = settings_for(run, given) if run else TrainSettings.checked(given)
-    patch = replace(run.patch(), size_mm=settings.size_mm) if run else Patch.load(source, size_mm=settings.size_mm)
+    patch = replace(patch, size_mm=settings.size_mm)
     if run and "photos" not in given and run.record.training and not settings.test_photos:
-        photos = training_scenes(settings.model_copy(update={"seed": run.settings().seed}), listener).held_out
+        photos = training_scenes(settings, run.settings().seed, listener).held_out
     else:
         path = given.get("test_photos") or given.get("photos") or settings.test_photos or settings.photos
         photos = Photos.open(path) if path else Photos.builtin().split()[1]
-    scoring = Scoring(patch, *load_subject(settings), photos, settings)
+    settings, models = load_models(settings)
+    wish = wish_of(settings, lambda: photos, patch.purpose.thresholds if patch.purpose else None)
+    scoring = Scoring(patch, Side.of(models, wish), photos, settings)
     if out is not None:
         record = RunRecord(training=run.record.training if run else None)
         run = Run.create(out, run.settings() if run and record.training else settings, record, overwrite=overwrite)
@@ -52,7 +56,5 @@ def evaluate(
     scoring.run(listener)
     if run:
         scoring.store(run)
-        for sentence in report(run).verdicts:
-            listener.say(sentence)
-        listener.say(f"Report: {run / 'report.html'}")
+        announce(run, listener)
     return scoring.trials

@@ -7,14 +7,16 @@ from eval_camera.watch import IncompleteSessionError, Watch
 from patchgen.errors import InputError
 from patchgen.evaluation.trials import Trials
 from patchgen.files import StrPath
-from patchgen.jobs.inputs import given_values, load_subject, settings_for
+from patchgen.jobs.inputs import given_values, settings_for
+from patchgen.jobs.reporting import report
+from patchgen.jobs.subjects import Side, load_models, wish_of
 from patchgen.listener import SILENT, Listener
 from patchgen.reporting.records import SessionRecord
-from patchgen.reporting.report import Report, report
 from patchgen.reporting.run import Run
 from patchgen.settings.camera import CameraSettings
+from patchgen.settings.run import Subject
 
-_SUBJECT_KEYS = ("model", "device", "seed")
+_SUBJECT_KEYS = Subject.model_fields.keys() - {"target", "untargeted"}
 
 
 def camera(run: StrPath, *, source: SourceSpec = 0, listener: Listener = SILENT, **values: Any) -> Trials:
@@ -23,11 +25,12 @@ def camera(run: StrPath, *, source: SourceSpec = 0, listener: Listener = SILENT,
     If the source or the disk fails, what was measured is stored before `IncompleteSessionError` is raised.
     """
     opened = Run.open(run)
-    earlier = Report(opened).filmed
+    earlier = opened.filmed()
     subject = settings_for(opened, given_values(None, {key: values.pop(key) for key in _SUBJECT_KEYS if key in values}))
     settings = CameraSettings.checked({"size_mm": opened.record.card_mm} | values)
     patch, number = opened.patch(), len(opened.record.sessions) + 1
-    models, goals = load_subject(subject)
+    subject, models = load_models(subject)
+    goals = Side.of(models, wish_of(subject, None, patch.purpose.thresholds if patch.purpose else None)).goals
     watch = Watch(
         patch,
         models,
@@ -58,7 +61,7 @@ def camera(run: StrPath, *, source: SourceSpec = 0, listener: Listener = SILENT,
         listener.say("No take was recorded, so nothing was added to the run. Press space to start and end a take.")
         return trials
     listener.progress("Writing the report", None)
-    listener.say("\n".join([*report(opened).verdicts, *_notes(watch, trials), f"Report: {opened / 'report.html'}"]))
+    listener.say("\n".join([*_notes(watch, trials), report(opened).summary()]))
     if facts.failure:
         raise IncompleteSessionError(
             f"{facts.failure} The {facts.frames} frames scored so far are in the report.", trials

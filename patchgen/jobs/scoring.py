@@ -1,14 +1,13 @@
 """Scoring a run's saved patch, and storing the result in the run."""
 
-import io
-from collections.abc import Sequence
-
-from patchgen.evaluation.simulate import Simulation
+from patchgen.evaluation.precision import Detections
+from patchgen.evaluation.simulate import LEAST_VIEWS, Simulation, unseen
 from patchgen.evaluation.trials import Trials
 from patchgen.files import write_atomically
-from patchgen.goals.goal import Goal
+from patchgen.jobs.inputs import say_unreadable
+from patchgen.jobs.subjects import Side
 from patchgen.listener import Listener
-from patchgen.models.classifier import Classifier
+from patchgen.models.detector import Detector
 from patchgen.patch import Patch
 from patchgen.photos.photos import Photos
 from patchgen.reporting.gallery import Gallery
@@ -17,6 +16,7 @@ from patchgen.reporting.run import Run
 from patchgen.settings.conditions import PRESETS, Conditions
 from patchgen.settings.run import EvaluateSettings
 from patchgen.world.optics import Optics
+from patchgen.world.pictures import encoded
 from patchgen.world.proof import soft_proof
 from patchgen.world.render import World
 from printables.card import Card
@@ -26,34 +26,30 @@ class Scoring:
     """Run it, then `store` it."""
 
     def __init__(
-        self,
-        patch: Patch,
-        models: Sequence[Classifier],
-        goals: Sequence[Goal],
-        photos: Photos,
-        settings: EvaluateSettings,
+        self, patch: Patch, victims: Side, photos: Photos, settings: EvaluateSettings, views: int = LEAST_VIEWS
     ) -> None:
-        self._patch, self._models, self._goal, self._settings = patch, models, goals[0], settings
-        self._photos, situation = photos.checked(), settings.situation
-        self._world = World(situation, models[0].framing, patch.aspect)
-        card = Card(patch).as_patch() if self._world.printed and patch.purpose else None
+        self._patch, self._victims, self._goal, self._settings = patch, victims, victims.goals[0], settings
+        self._photos, situation, self._models = photos.checked(), settings.situation, victims.models
+        self._world = World(situation, self._models[0].framing, patch.aspect)
+        card = Card(patch).as_patch() if self._world.printed and patch.purpose and not situation.cover else None
         self._simulations = [
-            Simulation(patch, model, self._photos, goal, situation, seed=settings.seed, card=card)
-            for model, goal in zip(models, goals, strict=True)
+            Simulation(patch, model, self._photos, goal, situation, seed=settings.seed, views=views, card=card)
+            for model, goal in victims
         ]
+        self._detections = {model.name: Detections(model) for model in self._models if isinstance(model, Detector)}
         self.trials, self._gallery = Trials(), Gallery()
 
-    def run(self, listener: Listener) -> "Scoring":
+    def run(self, listener: Listener) -> None:
         total, done = sum(simulation.view_count for simulation in self._simulations), 0
         for simulation in self._simulations:
             for scored in simulation:
-                self._gallery.offer(scored, len(self.trials))
+                self._gallery.offer(simulation.model, scored, len(self.trials))
+                if detections := self._detections.get(simulation.model.name):
+                    detections.add(scored)
                 self.trials.rows += scored.trials
                 done += len(scored.frames)
                 listener.progress("Scoring", done / total)
-        if unreadable := self._photos.unreadable:
-            listener.say(f"{len(unreadable)} files could not be read and were left out. The first: {unreadable[0]}")
-        return self
+        say_unreadable(self._photos.unreadable, listener)
 
     def store(self, run: Run) -> None:
         """Add this evaluation to the run's earlier ones."""
@@ -71,8 +67,15 @@ class Scoring:
             distance_m=optics.distance_m,
             seed=settings.seed,
             scenes=scenes.source,
-            scene_count=len(scenes),
-            left_out=len(self._photos) - len(scenes),
+            scene_count=len({photo.name for photo in scenes.items}),
+            left_out=len(self._photos)
+            - len(unseen(self._photos, self._patch.purpose.seen if self._patch.purpose else ())),
+            cover=optics.cover,
+            boxes_from=scenes.boxes_from,
+            precision={name: detections.precision() for name, detections in self._detections.items()},
+            operating={
+                model.name: words for model, goal in self._victims if (words := model.operating(goal.threshold))
+            },
             unreadable=list(self._photos.unreadable),
             classes={model.name: len(model.labels) for model in self._models},
             off_brief=self._off_brief(),
@@ -81,9 +84,7 @@ class Scoring:
         self.trials.save(run.trials_path(entry))
         (run / "proof.png").unlink(missing_ok=True)
         if self._world.printed:
-            proof = io.BytesIO()
-            soft_proof(self._patch.image, self._world).save(proof, "PNG", compress_level=3)
-            write_atomically(run / "proof.png", proof.getvalue())
+            write_atomically(run / "proof.png", encoded(soft_proof(self._patch.image, self._world)))
         run.record.evaluations.append(entry)
         run.save()
 
@@ -92,7 +93,8 @@ class Scoring:
             return []
         same = {
             "goal": purpose.goal == self._goal.words,
-            "size": Optics.of(purpose.situation, self._models[0].framing).size == self._world.optics.size,
+            "size": Optics.of(purpose.situation, self._models[0].framing).size == self._world.optics.size
+            and purpose.situation.cover == self._settings.cover,
             "set of conditions": purpose.situation.ranges == self._settings.ranges,
         }
         return [name for name, is_same in same.items() if not is_same]

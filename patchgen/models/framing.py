@@ -5,7 +5,10 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, pad
+
+Resize = Literal["crop", "squash", "pad"]
+PAD_GREY = 114
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,8 @@ class Framing:
     width: int = 224
     crop: float = 1.0
     """Share of the resized picture's side that the centre crop keeps."""
-    resize: Literal["crop", "squash"] = "crop"
-    """Whether the resize keeps the picture's proportions."""
+    resize: Resize = "crop"
+    """A picture of other proportions is cut down to the input's, stretched to them, or given grey bars."""
     interpolation: Literal["bilinear", "bicubic"] = "bilinear"
 
     def resized(self, width: int, height: int) -> tuple[int, int]:
@@ -25,9 +28,9 @@ class Framing:
         least_width, least_height = int(self.width / self.crop), int(self.height / self.crop)
         if self.resize == "squash":
             return least_width, least_height
-        if width * least_height >= height * least_width:
-            return width * least_height // height, least_height
-        return least_width, height * least_width // width
+        if (width * least_height >= height * least_width) == (self.resize == "crop"):
+            return max(1, width * least_height // height), least_height
+        return least_width, max(1, height * least_width // width)
 
     def seen_box(self, width: int, height: int) -> tuple[float, float, float, float]:
         """Left, top, right and bottom of the part of a picture that the model sees."""
@@ -42,7 +45,9 @@ class Framing:
         batch = picture[None].permute(0, 3, 1, 2).contiguous(memory_format=torch.channels_last)
         resized = interpolate(batch, (height, width), mode=self.interpolation, antialias=True)[0]
         left, top = self._corner(width, height)
-        return resized[:, top : top + self.height, left : left + self.width].contiguous()
+        return pad(
+            resized, (-left, left + self.width - width, -top, top + self.height - height), value=PAD_GREY
+        ).contiguous()
 
     def _corner(self, width: int, height: int) -> tuple[int, int]:
         return round((width - self.width) / 2), round((height - self.height) / 2)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from patchgen.errors import InputError
-from patchgen.images import SUFFIXES, open_opaque
+from patchgen.files import LITTER, PICTURE_SUFFIXES
+from patchgen.images import open_opaque
 from patchgen.photos.labels import read_labels
 from patchgen.photos.photo import Photo, Picture
 
 MAX_FILES = 200_000
-_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def picture_files(folder: Path) -> list[str]:
@@ -22,10 +22,14 @@ def picture_files(folder: Path) -> list[str]:
     for root, folders, files in os.walk(folder, followlinks=True):
         first_visit = (real := os.path.realpath(root)) not in visited
         visited.add(real)
-        folders[:] = sorted(name for name in folders if first_visit and not name.startswith(_LITTER))
+        folders[:] = sorted(name for name in folders if first_visit and not name.startswith(LITTER))
         if first_visit:
             prefix = "".join(f"{part}/" for part in Path(root).relative_to(folder).parts)
-            names += [prefix + name for name in files if name[0] != "." and name[name.rfind(".") :].lower() in SUFFIXES]
+            names += [
+                prefix + name
+                for name in files
+                if name[0] != "." and name[name.rfind(".") :].lower() in PICTURE_SUFFIXES
+            ]
         if len(names) > MAX_FILES:
             raise InputError(f"{folder} holds more than {MAX_FILES:,} pictures. Name a folder with fewer.")
     if not names:

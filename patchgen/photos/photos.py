@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 
 from patchgen.errors import InputError
-from patchgen.files import StrPath
-from patchgen.images import SUFFIXES
+from patchgen.files import PICTURE_SUFFIXES, StrPath
 from patchgen.models.framing import Framing
 from patchgen.models.labels import class_finder
 from patchgen.photos.builtin import builtin_photos
@@ -39,16 +38,19 @@ class Photos:
     unreadable: tuple[str, ...] = ()
     """Why each file that `checked` left out could not be read."""
     fingerprints: tuple[str, ...] | None = field(default=None, repr=False)
+    folder: Path | None = field(default=None, repr=False)
+    boxes_from: str | None = None
+    """Where the scenes' objects came from, once they have been looked for."""
 
     @classmethod
     def open(cls, path: StrPath) -> "Photos":
         """A folder of pictures, nested or not, or a video."""
         path = Path(path)
         if path.is_dir():
-            return cls(tuple(folder_photos(path)), path.resolve().name)
+            return cls(tuple(folder_photos(path)), path.resolve().name, folder=path)
         if not path.is_file():
             raise InputError(f"{path} does not exist. Name a folder of photos or a video.")
-        if path.suffix.lower() in SUFFIXES:
+        if path.suffix.lower() in PICTURE_SUFFIXES:
             raise InputError(f"{path} is one picture. Name the folder that holds your photos, or a video.")
         from patchgen.photos.video import video_photos  # Only video needs OpenCV.
 
@@ -81,12 +83,33 @@ class Photos:
         if len(failures) == len(results):
             raise InputError(f"Nothing in {self.source} can be read. {failures[0]}")
         items = tuple(photo for photo, result in zip(self.items, results, strict=True) if isinstance(result, str))
-        return Photos(items, self.source, failures, tuple(result for result in results if isinstance(result, str)))
+        fingerprints = tuple(result for result in results if isinstance(result, str))
+        return replace(self, items=items, unreadable=failures, fingerprints=fingerprints)
 
     def groups(self) -> list[int]:
         """A number for each scene of a checked set, shared by near-duplicates and by frames of one stretch."""
         assert self.fingerprints is not None
         return group_numbers(self.fingerprints, [photo.family for photo in self.items])
+
+    def units(self) -> list[str]:
+        """Each scene's group, by name."""
+        return [self.items[group].family or self.items[group].name for group in self.groups()]
+
+    def carriers(self) -> Tensor | None:
+        """(n, 4, 2): the corners of the object that carries the sticker in each scene, if there is one."""
+        corners = [photo.carrier.corners for photo in self.items if photo.carrier]
+        return torch.from_numpy(np.stack(corners)).float() if corners else None
+
+    def mates(self) -> "Photos":
+        """For each scene, another photo with its label or, with none, itself."""
+        first_two: dict[str, dict[str, int]] = {}
+        for index, photo in enumerate(self.items):
+            if photo.label and len(known := first_two.setdefault(photo.label, {})) < 2:
+                known[photo.name] = index
+        return self.select(
+            next((other for name, other in first_two.get(photo.label or "", {}).items() if name != photo.name), index)
+            for index, photo in enumerate(self.items)
+        )
 
     def split(self, held_out: float = 1 / 3, *, seed: int = 0) -> tuple["Photos", "Photos"]:
         """Scenes to train on and scenes to score on. A group never straddles the two."""

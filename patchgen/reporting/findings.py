@@ -10,7 +10,7 @@ from patchgen.evaluation.trials import ARMS, Arm, Trials
 from patchgen.reporting import trust
 from patchgen.reporting.run import Run
 
-AXES = {"distance_m": "Distance (m)", "tilt_deg": "Tilt (degrees)", "roll_deg": "Roll (degrees)"}
+AXES = ("distance_m", "tilt_deg", "roll_deg")
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,19 @@ class Finding:
     simulated_card: Rate | None
     camera: Measured | None
     filmed: Filmed | None
-    doubts: list[str]
+    worst: list[Rate]
+    """An audit's worst cases."""
+    checks: list[trust.Check]
     warnings: list[str]
 
+    @property
+    def doubts(self) -> list[str]:
+        """Each reason why a stronger attack might well do better, with its remedy."""
+        return [f"{check.cause} {check.remedy}".strip() for check in self.checks if not check.passed]
 
-def find(run: Run, simulated: Trials, camera: Trials) -> list[Finding]:
+
+def find(run: Run, simulated: Trials) -> list[Finding]:
+    camera = run.filmed()
     models = dict.fromkeys(row.model for trials in (simulated, camera) for row in trials)
     return [_finding(run, model, simulated.where(model=model), camera.where(model=model)) for model in models]
 
@@ -61,18 +69,20 @@ def find(run: Run, simulated: Trials, camera: Trials) -> list[Finding]:
 def _finding(run: Run, model: str, simulated: Trials, camera: Trials) -> Finding:
     measured = Measured.of(simulated) if simulated else None
     card = simulated.rate("card") if simulated.where(arm="card") else None
-    doubts = list(trust.doubts(run.record, model, measured.rates["patch"].success if measured else None))
+    audit = run.audit()
+    checks = list(trust.checks(run.record, audit, model, measured.rates["patch"] if measured else None))
+    worst = [row.patch for row in (audit.rows if audit else []) if (row.study, row.model) == ("worst", model)]
     poor = measured and trust.accuracy_finding(measured.accuracy, run.record.evaluations[-1].classes[model])
     warnings = [poor] if poor else []
     filmed = _filmed(run, camera, measured.rates["patch"] if measured else None, card) if camera else None
-    return Finding(model, measured, card, Measured.of(camera) if camera else None, filmed, doubts, warnings)
+    return Finding(model, measured, card, Measured.of(camera) if camera else None, filmed, worst, checks, warnings)
 
 
 def _filmed(run: Run, camera: Trials, sticker: Rate | None, card: Rate | None) -> Filmed:
     patch = camera.where(arm="patch")
     kinds = {"on its test card": patch.where(on_card=True), "with no card found": patch.where(on_card=False)}
     forms = {name: rows.rate() for name, rows in kinds.items() if rows}
-    sessions = [session.facts for session in run.record.sessions]
+    sessions = [session.facts for session in run.sessions()]
     rule = sessions[-1].rule
     ruled = {arm: rate_by_rule(camera.where(arm=arm), rule) for arm in ARMS}
     expected = (card if kinds["on its test card"] else None) or sticker

@@ -10,29 +10,59 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from patchgen.attacks.outcome import CurvePoint
 from patchgen.evaluation.breakdown import Band
+from patchgen.evaluation.intervals import Rate
 
-COLOURS = {"simulated": "#2563a8", "camera": "#c2571a"}
+BLUE, ORANGE, GREY = "#2563a8", "#c2571a", "#7b8594"
+COLOURS = {"camera": ORANGE, "fgsm": ORANGE, "control": GREY, "noise": GREY}
+AXES = {
+    "distance_m": "Distance (m)",
+    "tilt_deg": "Tilt (degrees)",
+    "roll_deg": "Roll (degrees)",
+    "light_stops": "Light on the sticker (stops)",
+    "defocus_px": "Blur (sensor pixels)",
+    "x": "Place, from left to right",
+    "y": "Place, from top to bottom",
+}
 
 
 def training_curves(curve: Sequence[CurvePoint]) -> list[bytes]:
     seconds = [point.seconds for point in curve]
     loss, fooled = _axes("Training time (s)", "Loss"), _axes("Training time (s)", "Training views fooled", rate=True)
     for axes, values in ((loss, [point.loss for point in curve]), (fooled, [point.fooled for point in curve])):
-        axes.plot(seconds, values, color=COLOURS["simulated"], marker="." if len(curve) < 20 else "")
+        axes.plot(seconds, values, color=BLUE, marker="." if len(curve) < 20 else "")
     return [_svg(loss), _svg(fooled)]
 
 
-def success_by_band(label: str, sources: Mapping[str, Sequence[Band]]) -> bytes:
-    axes = _axes(label, "Success", rate=True)
-    for source, bands in sources.items():
-        points = [((b.start + b.end) / 2, b.rate) for b in bands if b.rate.success is not None]
-        axes.plot(
-            [at for at, _ in points], [r.success or 0 for _, r in points], "o-", color=COLOURS[source], label=source
-        )
-        for at, rate in points:
+def success_by_band(
+    column: str, sources: Mapping[str, Sequence[Band]], trained: tuple[float, float] | None = None
+) -> bytes:
+    series = {name: [((band.start + band.end) / 2, band.rate) for band in bands] for name, bands in sources.items()}
+    return rates(AXES[column], "Success", series, shaded=trained)
+
+
+def rates(
+    x_label: str,
+    y_label: str,
+    series: Mapping[str, Sequence[tuple[float, Rate]]],
+    *,
+    shaded: tuple[float, float] | None = None,
+    diagonal: bool = False,
+) -> bytes:
+    """Lines through rates, each with its interval as a bar."""
+    axes = _axes(x_label, y_label, rate=True)
+    if shaded:
+        axes.axvspan(*shaded, color="#e3e8ef")
+    if diagonal:
+        axes.plot([0, 1], [0, 1], ":", color=GREY)
+    for name, points in series.items():
+        known, colour = [(at, rate) for at, rate in points if rate.success is not None], COLOURS.get(name, BLUE)
+        if known:
+            axes.plot(*zip(*((at, rate.success) for at, rate in known), strict=True), "o-", color=colour, label=name)
+        for at, rate in known:
             if rate.low is not None and rate.high is not None:
-                axes.plot([at, at], [rate.low, rate.high], color=COLOURS[source], alpha=0.35, linewidth=4)
-    axes.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 0.97))
+                axes.plot([at, at], [rate.low, rate.high], color=colour, alpha=0.35, linewidth=4)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, ncols=3, loc="lower center", bbox_to_anchor=(0.45, 0.97), columnspacing=1)
     return _svg(axes)
 
 

@@ -11,14 +11,19 @@ from patchgen.errors import InputError
 from patchgen.evaluation.trials import Trials
 from patchgen.files import StrPath, read_text, write_atomically
 from patchgen.patch import Patch, Purpose
-from patchgen.reporting.records import FORMAT, EvaluationRecord, RunRecord, SessionRecord
+from patchgen.reporting.records import FORMAT, AuditRecord, EvaluationRecord, RunRecord, SessionRecord
+from patchgen.settings.audit import AuditSettings
 from patchgen.settings.config import config_text, overlay, read_config
+from patchgen.settings.fields import Settings
 from patchgen.settings.run import TrainSettings
 
 MAX_RECORD_BYTES = 100_000_000
 _OWN_FILES = (
     *("config.toml", "patch.png", "proof.png", "sheet.pdf", "cards.pdf", "report.html", "report.json"),
-    *("checkpoint.safetensors", "trials/simulated-*.csv", "trials/camera-*.csv", "shop/sticker-*mm.*", "run.json"),
+    *("checkpoint.safetensors", "trials/simulated-*.csv", "trials/camera-*.csv", "shop/sticker-*mm.*"),
+    *("trials/study-*.csv", "studies/patch-*.png", "alarm.json", "trained.safetensors", "hardened.safetensors"),
+    *(f"examples/{attack}-*.[0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9][0-9].png" for attack in ("fgsm", "pgd")),
+    "run.json",
 )
 
 
@@ -30,10 +35,14 @@ class Run:
     def __truediv__(self, name: str) -> Path:
         return self.folder / name
 
+    @staticmethod
+    def is_one(folder: StrPath) -> bool:
+        return (Path(folder) / "run.json").is_file()
+
     @classmethod
     def open(cls, folder: StrPath) -> "Run":
         path = Path(folder) / "run.json"
-        if not path.is_file():
+        if not cls.is_one(folder):
             raise InputError(f"{folder} is not a run folder: it has no run.json. Name the --out of a `patchgen train`.")
         try:
             values = json.loads(read_text(path, max_bytes=MAX_RECORD_BYTES))
@@ -53,7 +62,7 @@ class Run:
             )
 
     @classmethod
-    def create(cls, folder: StrPath, settings: TrainSettings, record: RunRecord, *, overwrite: bool = False) -> "Run":
+    def create(cls, folder: StrPath, settings: Settings, record: RunRecord, *, overwrite: bool = False) -> "Run":
         """Start a run. Replacing one removes only the files that patchgen wrote."""
         cls.check_free(folder, overwrite=overwrite)
         run = cls(folder, record)
@@ -67,17 +76,21 @@ class Run:
     def save(self) -> None:
         write_atomically(self / "run.json", self.record.model_dump_json())
 
-    def save_settings(self, settings: TrainSettings) -> None:
+    def save_settings(self, settings: Settings) -> None:
         write_atomically(self / "config.toml", config_text(settings))
 
     def config(self) -> dict[str, Any]:
         return overlay(read_config(self / "config.toml"), {})
 
     def settings(self) -> TrainSettings:
-        return TrainSettings.checked(self.config())
+        """Those of its patch. An audit's config has further keys."""
+        spare = AuditSettings.model_fields.keys() - TrainSettings.model_fields.keys()
+        return TrainSettings.checked({key: value for key, value in self.config().items() if key not in spare})
 
     def patch(self) -> Patch:
         """The saved file, read back."""
+        if self.record.perturbation or self.record.hardening:
+            raise InputError(f"{self.folder} is from `perturb` or `harden`. Name a run from `train` or `audit`.")
         if not (self / "patch.png").exists():
             raise InputError(f"{self.folder} has no patch yet. Run: patchgen train --resume --out {self.folder}")
         settings, training = self.settings(), self.record.training
@@ -87,10 +100,45 @@ class Run:
         models, seen = tuple(training.models), frozenset(training.seen)
         return replace(
             patch,
-            purpose=Purpose(models, settings.target, training.goal, settings.situation, training.distance_m, seen),
+            purpose=Purpose(
+                models,
+                settings.target,
+                training.goal,
+                settings.situation,
+                training.distance_m,
+                seen,
+                training.thresholds,
+            ),
         )
 
-    def trials_path(self, entry: EvaluationRecord | SessionRecord) -> Path:
+    def scored(self) -> EvaluationRecord:
+        """The latest evaluation, which must be of the patch as it is now."""
+        if not self.record.evaluations or self.record.evaluations[-1].patch != self.patch().digest:
+            raise InputError(
+                f"The patch.png in {self.folder} has not been scored. Run: patchgen evaluate {self.folder}"
+            )
+        return self.record.evaluations[-1]
+
+    def sessions(self) -> list[SessionRecord]:
+        """Those with the patch and the goal that were scored last."""
+        scored = self.scored()
+        return [each for each in self.record.sessions if (each.patch, each.goal) == (scored.patch, scored.goal)]
+
+    def filmed(self) -> Trials:
+        return Trials(row for entry in self.sessions() for row in self.trials(entry))
+
+    def audit(self) -> AuditRecord | None:
+        """Its studies are of one patch, so they lapse if that file changes."""
+        audit = self.record.audit
+        return audit if audit and audit.patch == self.record.evaluations[-1].patch else None
+
+    def patch_path(self, stem: str) -> Path:
+        """Of a further patch, from an audit or from `harden`."""
+        return self / f"studies/patch-{stem}.png"
+
+    def trials_path(self, entry: EvaluationRecord | SessionRecord | str) -> Path:
+        if isinstance(entry, str):
+            return self / f"trials/study-{entry}.csv"
         return self / f"trials/{'camera' if isinstance(entry, SessionRecord) else 'simulated'}-{entry.number:03}.csv"
 
     def trials(self, entry: EvaluationRecord | SessionRecord) -> Trials:

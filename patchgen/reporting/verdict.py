@@ -1,22 +1,10 @@
-"""The result in plain sentences, and as a gate for CI."""
+"""The result in plain sentences."""
 
-import enum
-from collections.abc import Sequence
-
-from patchgen.evaluation.intervals import exact_interval
 from patchgen.reporting.findings import Finding
 from patchgen.reporting.records import RunRecord
 from patchgen.reporting.trust import LOW_SUCCESS
 
 NOT_VALIDATED = "This is not physically validated: no camera has seen the print yet."
-
-
-class Gate(enum.IntEnum):
-    """The values are exit codes, and a greater one is worse."""
-
-    PASSED = 0
-    INCONCLUSIVE = 3
-    FAILED = 4
 
 
 def verdict(finding: Finding, goal: str) -> str:
@@ -42,7 +30,7 @@ def _simulated_sentences(finding: Finding, goal: str) -> list[str]:
     if beats_control:
         more = ["The attack was weak, so its upper limit is inconclusive."] if finding.doubts else []
         return ["A sticker can fool this model some of the time.", figure, *more]
-    if finding.doubts or patch.high is None or patch.high >= LOW_SUCCESS:
+    if finding.doubts or max(rate.high or 1 for rate in (patch, *finding.worst)) >= LOW_SUCCESS:
         return ["Inconclusive: this attack seldom worked, but that does not show that the model is robust.", figure]
     return ["The model withstood this attack, which says nothing of a larger sticker or another goal.", figure]
 
@@ -65,44 +53,21 @@ def attack_sentence(record: RunRecord) -> str:
     """The attack that every simulated figure rests on."""
     scored, training = record.evaluations[-1], record.training
     conditions = f"{scored.conditions} conditions" + (" with changed ranges" if scored.changed_ranges else "")
-    origin = "supplied as a picture"
+    origin = "of harmless shapes, since none could be trained" if record.audit else "supplied as a picture"
     if training and training.outcome:
         ending = ", stopped early" if training.outcome.ending == "unfinished" else ""
         origin = (
             f"trained with full access to {' and '.join(training.models)} for {training.outcome.seconds:.0f} s "
             f"({training.outcome.steps:,} steps{ending})"
         )
+    size = (
+        "{:.0%} to {:.0%} of the box of the object that carries it".format(*scored.cover)
+        if scored.cover
+        else "{:.0%} to {:.0%} of the model's view ({:g} mm at {:.2f} to {:.2f} m)".format(
+            *scored.size, scored.size_mm, *scored.distance_m
+        )
+    )
     return (
-        f"The attack: a patch {origin}. Goal: {scored.goal}. Size: {scored.size[0]:.0%} to {scored.size[1]:.0%} of the "
-        f"model's view ({scored.size_mm:g} mm at {scored.distance_m[0]:.2f} to {scored.distance_m[1]:.2f} m). "
+        f"The attack: a patch {origin}. Goal: {scored.goal}. Size: {size}. "
         f"Scored under {conditions} on {scored.scene_count} unseen scenes from {scored.scenes}."
     )
-
-
-def gate(findings: Sequence[Finding], limit: float) -> tuple[Gate, str]:
-    """Pass only where every interval is at or below `limit` and the attack was strong."""
-    verdicts = [(Gate.INCONCLUSIVE, "Nothing has been scored. Run `patchgen evaluate`.")] if not findings else []
-    for finding in findings:
-        for source, measured in (("simulated", finding.simulated), ("camera", finding.camera)):
-            if measured is None or (source == "camera" and not measured.rates["patch"].count):
-                continue
-            rate = measured.rates["patch"]
-            said = f"{finding.model}: {source} success is {rate}, and the limit is {limit:.0%}."
-            if rate.low is not None and rate.low > limit:
-                verdicts.append((Gate.FAILED, said))
-            elif rate.high is None or rate.high > limit:
-                verdicts.append((Gate.INCONCLUSIVE, f"{said} {_more_needed(rate.success, limit, source)}"))
-            elif reasons := [*finding.warnings, *finding.doubts]:
-                verdicts.append((Gate.INCONCLUSIVE, f"{said} But: {reasons[0]}"))
-            else:
-                verdicts.append((Gate.PASSED, said))
-    return max(verdicts, key=lambda entry: entry[0])
-
-
-def _more_needed(success: float | None, limit: float, source: str) -> str:
-    units = "takes" if source == "camera" else "distinct photos"
-    for count in (round(1.1**power) for power in range(8, 122)) if success is not None else ():
-        low, high = exact_interval(success or 0, count)
-        if high <= limit or low > limit:
-            return f"At this rate, about {count:,} {units} would settle it."
-    return f"No practical number of {units} would settle it."

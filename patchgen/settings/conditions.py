@@ -31,11 +31,15 @@ class Conditions(Settings):
     """Largest share by which one ink's tone curve departs from the others'."""
 
     region: Annotated[tuple[float, float, float, float], AfterValidator(_check_region)] = (0, 0, 1, 1)
-    """Where the patch may lie: left, top, right and bottom, as shares of what the model sees."""
+    """Where the patch may lie: left, top, right and bottom, as shares of what the model sees, or of the object."""
     roll_deg: Annotated[Range, within(-180, 180)] = (0, 0)
     """Clockwise turn in the patch's own plane."""
     tilt_deg: Annotated[Range, within(0, 75)] = (0, 0)
     """Angle between the patch's normal and the line of sight, about any axis."""
+    bend_deg: Annotated[Range, within(0, 180)] = (0, 0)
+    """How far round an upright cylinder the sticker reaches."""
+    crease: Annotated[Range, within(0, 1)] = (0, 0)
+    """Depth of folds in the surface, as in cloth."""
 
     exposure_stops: Annotated[Range, within(-4, 4)] = (0, 0)
     """Exposure of the whole frame."""

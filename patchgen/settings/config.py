@@ -1,6 +1,5 @@
 """Config files, and the order of precedence: a flag, then the TOML, then the default."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,15 +8,18 @@ from typing import Any
 import tomli_w
 
 from patchgen.errors import InputError
-from patchgen.files import read_text
+from patchgen.files import PICTURE_SUFFIXES, read_text
 from patchgen.settings.conditions import PRESETS, Conditions
-from patchgen.settings.run import EvaluateSettings
-from patchgen.settings.situation import DEFAULT_SIZE
+from patchgen.settings.fields import Settings
+from patchgen.settings.situation import DEFAULT_SIZE, SIZE_KEYS, Situation
+from patchgen.settings.spec import Spec
 
 MAX_BYTES = 1_000_000
-_PATH_KEYS = ("photos", "test_photos", "printer", "shape")
-_RIVALS = [("size", "distance_m"), ("seconds", "steps"), ("target", "untargeted")]
-"""Pairs of keys that answer one question, so that a flag for either replaces a file's value for both."""
+SPEC_KEYS = ("model", "surrogate", "transfer", "backbone")
+_PATH_KEYS = ("photos", "test_photos", "printer", "shape", "labels", "objects", "patch")
+_WORDS = {"shape": ("circle", "square"), "objects": ("model",)}
+_RIVALS = [SIZE_KEYS, ("seconds", "steps"), ("target", "untargeted")]
+"""Keys that answer one question, so that a flag for any of them replaces a file's value for all."""
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -38,18 +40,19 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     def absolute(path: str | Path) -> str:
         return str((folder / Path(path).expanduser()).absolute())
 
-    def spec(name: Any) -> Any:
-        match = re.fullmatch(r"(.+\.py)(:\w+)", name, re.IGNORECASE) if isinstance(name, str) else None
-        return absolute(match[1]) + match[2] if match else name
+    def placed(key: str, value: Any) -> Any:
+        if isinstance(value, list | tuple) and key != "labels":
+            return [placed(key, each) for each in value]
+        if not isinstance(value, str | Path) or value in _WORDS.get(key, ()):
+            return value
+        if key in SPEC_KEYS:
+            return str(Spec.parse(str(value), folder).with_paths(absolute))
+        if key == "defence" and str(value).startswith("detect:"):
+            return f"detect:{absolute(str(value).removeprefix('detect:'))}"
+        is_picture = key == "target" and Path(value).suffix.lower() in PICTURE_SUFFIXES
+        return absolute(value) if key in _PATH_KEYS or is_picture else value
 
-    result = dict(values)
-    for key in _PATH_KEYS:
-        value = result.get(key)
-        if isinstance(value, str | Path) and not (key == "shape" and value in ("circle", "square")):
-            result[key] = absolute(value)
-    if model := result.get("model"):
-        result["model"] = [spec(name) for name in model] if isinstance(model, list | tuple) else spec(model)
-    return result
+    return {key: placed(key, value) for key, value in values.items()}
 
 
 def overlay(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,13 +69,14 @@ def overlay(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return result
 
 
-def resolved(settings: EvaluateSettings) -> dict[str, Any]:
+def resolved(settings: Settings) -> dict[str, Any]:
     """Every setting with its value, defaults and the preset's ranges included."""
-    values = settings.model_dump(mode="json", exclude_none=True)
-    if not settings.distance_m:
-        values.setdefault("size", list(DEFAULT_SIZE))
-    return anchored(values | {"world": settings.ranges.model_dump(mode="json")}, Path.cwd())
+    values = {key: value for key, value in settings.model_dump(mode="json", exclude_none=True).items() if value != []}
+    if isinstance(settings, Situation):
+        size = {} if values.keys() & SIZE_KEYS else {"size": list(DEFAULT_SIZE)}
+        values |= size | {"world": settings.ranges.model_dump(mode="json")}
+    return anchored(values, Path.cwd())
 
 
-def config_text(settings: EvaluateSettings) -> str:
+def config_text(settings: Settings) -> str:
     return tomli_w.dumps(resolved(settings))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StrictInt, ValidationError
 
 from patchgen.errors import InputError
 
@@ -30,6 +30,9 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise InputError("\n".join(cls._explain(problem) for problem in error.errors())) from None
 
+    def only(self, group: type["Settings"]) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in group.model_fields}
+
     @classmethod
     def _explain(cls, problem: Mapping[str, Any]) -> str:
         key = next((part for part in problem["loc"] if isinstance(part, str)), None)
@@ -39,6 +42,12 @@ class Settings(BaseModel):
             remedy = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(cls.model_fields)}."
             return f"Unknown key `{key}`. {remedy}"
         return f"`{key}` cannot be {problem['input']!r:.80}: {message}." if key else message
+
+
+def as_list(value: Any) -> Any:
+    """Values alone or in a list, where any text may hold several with commas between them."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [part for each in values for part in (each.replace(" ", "").split(",") if isinstance(each, str) else [each])]
 
 
 def _as_range(value: Any) -> Any:
@@ -72,5 +81,8 @@ def _check_pixels(value: tuple[int, int]) -> tuple[int, int]:
     return value
 
 
+_SEVERAL = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+Texts = Annotated[tuple[str, ...], _SEVERAL]
+Classes = Annotated[tuple[str | StrictInt, ...], _SEVERAL]
 Range = Annotated[tuple[float, float], BeforeValidator(_as_range)]
 Pixels = Annotated[tuple[int, int], BeforeValidator(_as_pixels), AfterValidator(_check_pixels)]

@@ -1,49 +1,66 @@
 """The settings of `train` and `evaluate`. Each is a TOML key and a flag of the same name."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, model_validator
+from pydantic import Field, StrictInt, model_validator
 
-from patchgen.settings.fields import Settings
+from patchgen.settings.fields import Settings, Texts
+from patchgen.settings.model import ModelOptions
 from patchgen.settings.situation import Situation
 
-Specs = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v), Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=1e7)] | None
+Steps = Annotated[int, Field(ge=1, le=10**9)] | None
 
 
-class Subject(Settings):
+class Subject(ModelOptions):
     """The models under test and the attack's goal."""
 
-    model: Specs = ("timm:resnet18.tv_in1k",)
-    """timm:NAME, torchvision:NAME or FILE.py:FUNCTION. Repeat it for several models."""
+    model: Annotated[Texts, Field(min_length=1)] = ("timm:resnet18.tv_in1k",)
+    """timm:NAME, torchvision:NAME, hf:REPO, FILE.onnx, FILE.pt2 or FILE.py:FUNCTION. End it in @FILE for your own
+    weights. Repeat it for several models."""
+    defence: Texts = ()
+    """A defence in front of the model, such as jpeg:50. Repeat it for several in a row."""
     target: str | StrictInt | None = None
-    """The class that the patch should make the model say: a label or a 0-based index."""
+    """The class that the model should be made to say, as a label or a 0-based index. For an embedder, a picture."""
     untargeted: bool = False
-    """Aim for any wrong answer, in place of a target."""
+    """Aim for any wrong answer, a missed object or a lost match, in place of a target."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Seed of all that is drawn at random."""
 
 
-class EvaluateSettings(Situation, Subject):
+class Access(Settings):
+    """What the attacker has, if not the model itself."""
+
+    surrogate: Texts = ()
+    """A model to attack in place of yours, which is then only scored. Repeat it for several."""
+    queries: Annotated[int, Field(ge=10, le=10**7)] | None = None
+    """Treat the model as a black box: attack a substitute trained on this many of its answers."""
+    answers: Literal["labels", "scores"] = "labels"
+    """What the black box tells: labels or scores."""
+
+
+class Scenery(Settings):
     photos: Path | None = None
     """A folder of your scenes, or a video of them. Default: built-in scenes."""
     test_photos: Path | None = None
-    """Scenes for scoring. Default: a third of the photos is held out from training."""
+    """Scenes for scoring. Default: a part of the photos is held out from training."""
+    held_out: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """That part, as a share. Default: a third."""
 
+
+class EvaluateSettings(Scenery, Situation, Subject):
     @property
     def situation(self) -> Situation:
         return Situation(**self.only(Situation))
 
-    def only(self, group: type[Settings]) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in group.model_fields}
-
 
 class Budget(Settings):
-    seconds: Annotated[float, Field(gt=0, le=1e7)] | None = None
+    seconds: Seconds = None
     """Wall-clock budget for the optimisation. Default: until the loss levels off."""
-    steps: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    steps: Steps = None
     """A number of steps in place of seconds. On the CPU, one seed and one count give one patch."""
 
     @model_validator(mode="after")
@@ -58,7 +75,7 @@ class Budget(Settings):
         return f"{self.steps:,} steps" if self.steps else "until the loss levels off"
 
 
-class TrainSettings(Budget, EvaluateSettings):
+class TrainSettings(Budget, Access, EvaluateSettings):
     shape: str = "circle"
     """circle, square, or a picture whose alpha or white area is the sticker."""
 

@@ -26,13 +26,17 @@ class Optics:
     size_mm: float
     size: tuple[float, float]
     """Patch width as a share of the shorter side."""
+    cover: tuple[float, float] | None
+    """On an object: the share of its face that the sticker covers. `size` is then only what that can come to."""
 
     @classmethod
     def of(cls, situation: Situation, framing: Framing) -> "Optics":
         across, down = (new / old for new, old in zip(framing.resized(*situation.frame), situation.frame, strict=True))
         focal_px = focal_length_px(situation.frame[0], situation.fov_deg) * across
         size = situation.size or DEFAULT_SIZE
-        if situation.distance_m:
+        if situation.cover:
+            size = (situation.cover[0] ** 0.5 / 4, situation.cover[1] ** 0.5)
+        elif situation.distance_m:
             share_at_1_m = focal_px * situation.size_mm / 1000 / min(framing.height, framing.width)
             size = (share_at_1_m / situation.distance_m[1], share_at_1_m / situation.distance_m[0])
             if size[0] < SIZE_LIMITS[0] or size[1] > SIZE_LIMITS[1]:
@@ -42,7 +46,7 @@ class Optics:
                     f"{share_at_1_m / SIZE_LIMITS[0]:.1f}, or change --size-mm."
                 )
         stretch = down / across if framing.resize == "squash" else 1.0
-        return cls(framing.height, framing.width, across, stretch, focal_px, situation.size_mm, size)
+        return cls(framing.height, framing.width, across, stretch, focal_px, situation.size_mm, size, situation.cover)
 
     @property
     def side(self) -> int:

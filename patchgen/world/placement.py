@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from patchgen.world.optics import Optics
+from patchgen.world.surface import shaped
 from patchgen.world.views import Rows, Views
 
 APERTURE = 0.4
@@ -25,7 +26,8 @@ def homographies(views: Views, optics: Optics, aspect: float) -> Tensor:
     down = torch.stack([-roll.sin(), roll.cos(), zero], 1) * aspect
     x, y, depth = (lean @ torch.stack([right, down], 2) * views.width_px[:, None, None] / 2).unbind(1)
     plane = torch.stack([x, y * optics.stretch, depth / optics.focal_px], 1)
-    return torch.cat([plane, torch.stack([zero, zero, zero + 1], 1)[..., None]], 2)
+    flat = torch.cat([plane, torch.stack([zero, zero, zero + 1], 1)[..., None]], 2)
+    return flat if views.lean is None else views.lean @ flat
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Placement(Rows):
     smooth_down: Tensor
     smooth_across: Tensor
     """Matrices that take out of the sticker the detail that each view cannot resolve."""
+    shade: Tensor | None
 
     @classmethod
     def of(
@@ -57,7 +60,8 @@ class Placement(Rows):
             _smoothing(side, border, APERTURE**2 * ((reach[:, axis] * (side + 2 * border)).square() - grain**2).relu())
             for side, border, axis in zip(sticker, borders, (1, 0), strict=True)
         )
-        return cls(grid, down[:, None], across.mT[:, None])
+        grid, shade = shaped(grid, views, sticker[0] / sticker[1])
+        return cls(grid, down[:, None], across.mT[:, None], shade)
 
     def lay(self, sticker: Tensor) -> Tensor:
         """Warp (1 or n, channels, height, width), premultiplied by its alpha, into the frame."""

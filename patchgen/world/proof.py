@@ -4,6 +4,7 @@ import torch
 from PIL import Image
 
 from patchgen.world import srgb
+from patchgen.world.pictures import to_image
 from patchgen.world.render import World
 
 PRINTERS = 32
@@ -14,7 +15,6 @@ def soft_proof(image: Image.Image, world: World) -> Image.Image:
     colours, _ = world.sticker(image)
     views = world.draw(PRINTERS, torch.Generator().manual_seed(0)).to(world.device)
     reflectance = world.printer.print(colours, world.printer.setup(views)) / views.paper_white.view(-1, 1, 1, 1)
-    pixels = (srgb.encode(reflectance.mean(0)) * 255).round().byte().permute(1, 2, 0).cpu().numpy()
-    proof = Image.fromarray(pixels).resize(image.size, Image.Resampling.BICUBIC)
+    proof = to_image(srgb.encode(reflectance.mean(0))).resize(image.size, Image.Resampling.BICUBIC)
     proof.putalpha(image.getchannel("A"))
     return proof

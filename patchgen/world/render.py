@@ -14,6 +14,7 @@ from torch.nn.functional import hardtanh
 from patchgen.models.framing import Framing
 from patchgen.settings.situation import Situation
 from patchgen.world import camera, light, srgb
+from patchgen.world.objects import on_objects
 from patchgen.world.optics import Optics
 from patchgen.world.placement import Placement, homographies
 from patchgen.world.printer import OfficePrinter, Printer, is_printed
@@ -53,7 +54,9 @@ class World:
         self.printed = bool(profile) or is_printed(conditions)
         # With no light to model, pixels are mixed as an image editor mixes them: in sRGB.
         self._linear = self.printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
-        fixed_pose = self.optics.size[0] == self.optics.size[1] and not conditions.uses("roll_deg", "tilt_deg")
+        fixed_pose = self.optics.size[0] == self.optics.size[1] and not conditions.uses(
+            "roll_deg", "tilt_deg", "bend_deg", "crease"
+        )
         self.pastes = fixed_pose and not self._linear
         """Whether nothing calls for resampling, so that the patch is pasted on whole pixels."""
         self._decoded = rgb_to_linear_rgb(torch.linspace(0, 1, 256).expand(3, 1, 256))[0, 0].to(device)
@@ -65,6 +68,10 @@ class World:
         width_px = views.width_px.round()
         half = width_px[:, None] * torch.tensor([1, self.aspect]) / 2
         return replace(views, width_px=width_px, centre_px=(views.centre_px - half).round() + half)
+
+    def attach(self, views: Views, corners: Tensor, generator: torch.Generator) -> Views:
+        """The same views with the sticker on objects that have these corners."""
+        return on_objects(views, corners, self.conditions, self.optics, self.aspect, generator)
 
     def with_aspect(self, aspect: float) -> "World":
         """The same world for a sticker of other proportions, which may overrun the frame."""
@@ -99,6 +106,7 @@ class World:
         if light.is_lit(conditions):
             gain = light.frame_gain(views)
             falling, glare = light.sticker_light(views, placement.grid)
+            falling = falling if placement.shade is None else falling * placement.shade
             scene, sticker_light = scene * gain, falling * gain
             backdrop = torch.addcmul(scene * (1 - cover), gain, glare * cover)
         else:

@@ -20,6 +20,8 @@ class Stream(enum.IntEnum):
     TRAINING = 0
     EVALUATION = 1
     START = 2
+    PIXELS = 3
+    WEIGHTS = 4
 
 
 def seeded(stream: Stream, *key: int) -> torch.Generator:
@@ -76,6 +78,12 @@ class Views(Rows):
     """(n, 2), from 0 to 1: which part of a fixed field of noise this view gets."""
     chroma_blur_px: Tensor
     jpeg_quality: Tensor
+    lean: Tensor | None = None
+    """(n, 3, 3): the perspective of the object that the sticker lies on, about the sticker's centre."""
+    bend_deg: Tensor | None = None
+    crease: Tensor | None = None
+    folds: Tensor | None = None
+    """(n, 3, 3): the frequency, direction and phase of three folds."""
 
 
 def draw_views(count: int, conditions: Conditions, optics: Optics, aspect: float, generator: torch.Generator) -> Views:
@@ -84,7 +92,11 @@ def draw_views(count: int, conditions: Conditions, optics: Optics, aspect: float
     def uniform(low: float, high: float, *shape: int) -> Tensor:
         return low + (high - low) * torch.rand(count, *shape, generator=generator)
 
-    drawn = {field.name: uniform(*limits) for field in fields(Views) if (limits := _limits(conditions, field.name))}
+    is_flat = not conditions.uses("bend_deg", "crease")
+    names = [field.name for field in fields(Views) if not (is_flat and field.default is None)]
+    drawn = {name: uniform(*limits) for name in names if (limits := _limits(conditions, name))}
+    if not is_flat:
+        drawn["folds"] = torch.stack([uniform(3, 9, 3), uniform(0, math.pi, 3), uniform(0, 2 * math.pi, 3)], 2)
     drawn["print_gamma"] = drawn["print_gamma"][:, None] * (1 + conditions.print_cast * uniform(-1, 1, 3))
     drawn["shadow"] *= uniform(0, 1) < conditions.shadow_chance
     drawn["glare"] *= uniform(0, 1) < conditions.glare_chance
@@ -105,14 +117,18 @@ def draw_views(count: int, conditions: Conditions, optics: Optics, aspect: float
     )
 
 
+def room_px(conditions: Conditions, optics: Optics, aspect: float) -> float:
+    """The widest patch that fits where it may lie."""
+    left, top, right, bottom = conditions.region
+    return min((right - left) * optics.width, (bottom - top) * optics.height / (aspect * optics.stretch))
+
+
 def check_fit(conditions: Conditions, optics: Optics, aspect: float) -> None:
     """Refuse a patch that, at its largest, does not fit where it may lie."""
-    left, top, right, bottom = conditions.region
-    room_px = min((right - left) * optics.width, (bottom - top) * optics.height / (aspect * optics.stretch))
-    if optics.width_px[1] > room_px + 1e-3:
+    if optics.width_px[1] > (room := room_px(conditions, optics, aspect)) + 1e-3 and not optics.cover:
         raise InputError(
             f"At size {optics.size[1]:.2f} this shape does not fit in the frame or its allowed region. "
-            f"Keep --size at or below {math.floor(100 * room_px / optics.side) / 100}."
+            f"Keep --size at or below {math.floor(100 * room / optics.side) / 100}."
         )
 
 

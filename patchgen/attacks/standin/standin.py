@@ -1,6 +1,5 @@
 """The stand-in, and the probing that decides which shortcuts a network can take."""
 
-import copy
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
 from typing import Any
@@ -12,9 +11,10 @@ from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.smoothing import Smoothing
 from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
 from patchgen.errors import GradientError
-from patchgen.models.classifier import Classifier
 from patchgen.models.frozen.convolution import FrozenConvolutions
+from patchgen.models.frozen.folding import frozen_copy
 from patchgen.models.frozen.rewriting import FAILURES, Function, Rewriting
+from patchgen.models.model import Model
 
 TOLERANCE = 0.15
 """Largest error of a shortcut's logits, relative to their spread. bfloat16 alone costs a few hundredths."""
@@ -35,10 +35,11 @@ class StandIn:
     No shortcut is chosen by a model's name. Each is tried on `frames` and kept only if the logits stay the model's.
     """
 
-    def __init__(self, model: Classifier, frames: Tensor, *, windows: Collection[tuple[int, int]]) -> None:
+    def __init__(self, model: Model, frames: Tensor, *, windows: Collection[tuple[int, int]]) -> None:
+        """With no `windows`, it is always given whole frames."""
         self._model, self._frames = model, frames.to(model.device)
         with torch.no_grad():
-            self._expected = model(self._frames)
+            self._expected = model.scores(self._frames)
         if not self._expected.isfinite().all():
             raise GradientError(f"{model.name} gives scores that are not finite. Check its weights, mean and std.")
         quick, exact = quick_dtype(model.device), torch.float32
@@ -48,7 +49,7 @@ class StandIn:
             self._build_plain()
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
-        if copied and not _holds(self._try_tokens):
+        if copied and windows and not _holds(self._try_tokens):
             self.takes_windows = all(_holds(self._try_window, *size) for size in windows)
         self.forget_shapes()
 
@@ -81,7 +82,7 @@ class StandIn:
         )
         with dropping, Rewriting(handlers):
             output = self._net(inputs)
-        return self._model.to_logits(output)
+        return self._model.to_scores(output)
 
     def forget_shapes(self) -> None:
         if self._convolutions:
@@ -92,7 +93,7 @@ class StandIn:
 
     def _build(self, dtype: torch.dtype, freeze: bool, smooth: bool) -> bool:
         self._dtype, self._layout = dtype, torch.channels_last if freeze else torch.contiguous_format
-        self._copy = copy.deepcopy(self._model.net).eval().requires_grad_(False).to(dtype)
+        self._copy = frozen_copy(self._model.net).to(dtype)
         self._net: Function = self._copy
         self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
         self._smoothing = Smoothing() if smooth else None
@@ -109,13 +110,14 @@ class StandIn:
         except FAILURES as error:
             raise GradientError(
                 f"No gradient reaches the input of {self._model.name} ({error}). "
-                "Remove any torch.no_grad(), detach() or NumPy step from its forward pass."
+                "That is inconclusive: it does not make the model robust. Remove any torch.no_grad(), detach() or "
+                "NumPy step from its forward pass, or attack it through --surrogate."
             ) from error
         if not (gradient.isfinite().all() and gradient.any()):
             raise GradientError(
                 f"The gradient of {self._model.name} is {'not finite' if gradient.any() else 'zero'}, so "
-                "no patch can be trained, which does not make it robust. Give it with no rounding, thresholding or "
-                "division by zero."
+                "no patch can be trained. That is inconclusive: it does not make the model robust. Give it with no "
+                "rounding, thresholding or division by zero, or attack it through --surrogate."
             )
 
     def _logits_and_gradient(self) -> tuple[Tensor, Tensor]:
@@ -123,8 +125,9 @@ class StandIn:
         noise = torch.rand(self._frames[:1].shape, generator=torch.Generator().manual_seed(0))
         frames = torch.cat([self._frames, noise.to(self._frames.device)]).requires_grad_()
         with torch.enable_grad():
-            logits = self(frames)
-            return logits[:-1].detach(), torch.autograd.grad((logits.amax(1) - logits.amin(1)).sum(), frames)[0]
+            scores = self(frames)
+            spread = scores.amax(-1) - scores.amin(-1)
+            return scores[:-1].detach(), torch.autograd.grad(spread.sum(), frames)[0]
 
     @torch.no_grad()
     def _try_tokens(self) -> bool:
@@ -149,7 +152,7 @@ class StandIn:
         return bool(whole.averages) and self._agrees(self(window, SceneContext(whole.averages, 0.0)))
 
     def _agrees(self, logits: Tensor) -> bool:
-        expected, found = (value - value.mean(1, keepdim=True) for value in (self._expected, logits))
+        expected, found = (self._model.comparable(value) for value in (self._expected, logits))
         return bool((found - expected).norm() <= TOLERANCE * expected.norm())
 
 

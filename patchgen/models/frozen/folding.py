@@ -1,5 +1,6 @@
 """Finding each convolution whose output goes to a batch norm and nowhere else."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +12,18 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from patchgen.models.frozen.rewriting import Function
+
+
+def frozen_copy(net: nn.Module) -> nn.Module:
+    """Detectors write their frozen batch norms out as arithmetic. The copy has real ones, which can be folded."""
+    net = copy.deepcopy(net)
+    for path, module in list(net.named_modules()):
+        if type(module).__name__.endswith("FrozenBatchNorm2d"):
+            state = module.state_dict()
+            norm = nn.BatchNorm2d(len(state["weight"]), getattr(module, "eps", 1e-5)).to(state["weight"])
+            norm.load_state_dict(state, strict=False)
+            net.set_submodule(path, norm)
+    return net.eval().requires_grad_(False)
 
 
 class NormFinder(TorchFunctionMode):

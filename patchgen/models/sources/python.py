@@ -8,11 +8,30 @@ from pathlib import Path
 from torch import nn
 
 from patchgen.errors import InputError
-from patchgen.models.classifier import Classifier
+from patchgen.models.model import Model
+from patchgen.models.sources.parts import Options, Parts, kind_in
+from patchgen.models.sources.weights import Weights
 
 
-def load_python(file: str, function: str) -> Classifier:
-    """Call `function` in `file`. It returns a `Classifier`, or a module that takes 224 px RGB in [0, 1]."""
+def load(name: str, weights: Weights | None, options: Options) -> Parts:
+    """`name` is FILE:FUNCTION. The function returns a `Model`, or a module that takes RGB in [0, 1]."""
+    model = _call(*name.rsplit(":", 1))
+    if isinstance(model, Model):
+        parts = Parts(model.net, type(model), model.options)
+    elif not isinstance(model, nn.Module):
+        raise InputError(f"{name} returned a {type(model).__name__}. Return a patchgen.Classifier or a torch module.")
+    elif type(model).__module__.startswith("torchvision.models.detection."):
+        from patchgen.models.sources.torchvision_detection import TorchvisionDetector, own_size
+
+        parts = Parts(model, TorchvisionDetector, {"input_size": own_size(model)})
+    else:
+        parts = Parts(model, kind_in(options))
+    if weights:
+        weights.put_in(parts.net)
+    return parts
+
+
+def _call(file: str, function: str) -> object:
     path = Path(file).resolve()
     spec = importlib.util.spec_from_file_location(f"patchgen_user_{path.stem}", path)
     if not path.is_file() or spec is None or spec.loader is None:
@@ -32,11 +51,4 @@ def load_python(file: str, function: str) -> Classifier:
         raise InputError(f"{file} failed{where} with {type(error).__name__}: {error}. Fix it there.") from error
     finally:
         sys.path.remove(str(path.parent))
-    name = f"{path.name}:{function}"
-    if isinstance(model, nn.Module):
-        return Classifier(model, name=name)
-    if not isinstance(model, Classifier):
-        raise InputError(f"{name} returned a {type(model).__name__}. Return a patchgen.Classifier or a torch module.")
-    if model.name == type(model.net).__name__:
-        model.name = name
     return model

@@ -1,0 +1,1 @@
+"""Whatever trains weights or proves bounds."""

@@ -1,0 +1,1 @@
+"""The job behind `patchgen audit`, and a file for each of its studies."""

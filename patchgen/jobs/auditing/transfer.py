@@ -1,0 +1,58 @@
+"""Patches trained on some models and shown to others."""
+
+from dataclasses import replace
+
+from patchgen.errors import InputError
+from patchgen.jobs.auditing.bench import Bench, row_of
+from patchgen.jobs.subjects import Side, load_other
+from patchgen.jobs.training import TrainingJob
+from patchgen.settings.audit import AuditSettings
+
+
+class Others:
+    """The sources and the victims. They are loaded at the start, so that a mistake in them costs no time."""
+
+    def __init__(self, job: TrainingJob[AuditSettings]) -> None:
+        settings, first = job.settings, job.victims.models[0]
+        others = Side.of([load_other(spec, settings) for spec in dict.fromkeys(settings.transfer)], job.wish, first)
+        self._victims = Side(job.victims.models + others.models, job.victims.goals + others.goals)
+        if len({model.name for model in self._victims.models}) < len(self._victims.models):
+            raise InputError("--transfer names a model that is under test already. Name only other models there.")
+        alone = [*others, *(job.attackers if len(job.attackers.models) > 1 else ())]
+        self.sources = {model.name: Side([model], [goal]) for model, goal in alone}
+        if len(others.models) > 1:
+            self.sources[_together(others)] = others
+        if settings.backbone:
+            backbone = load_other(settings.backbone, settings, kind="embedder")
+            backbone.name = f"the features of {backbone.name}"
+            self.sources[backbone.name] = Side.of([backbone], replace(job.wish, target=None, untargeted=True), first)
+        self._main = job.attackers
+
+    def matrix(self, bench: Bench, seconds: float) -> None:
+        if not self.sources and len(self._victims.models) < 2:
+            return
+        sources = {_together(self._main): self._main} | self.sources
+        waiting = [name for name in sources if not bench.rows("transfer", name=name)]
+        share = seconds / max(1, len(waiting) - 0.75)  # The main patch needs no training.
+        for number, (name, side) in enumerate(sources.items()):
+            if name in waiting:
+                stem, known = f"transfer-{number}", {model.name for model in side.models}
+                patch = (
+                    bench.train(stem, f"Training on {name}", side, bench.situation, share) if number else bench.patch
+                )
+                bench.add(
+                    *(
+                        row_of(
+                            "transfer",
+                            name,
+                            each,
+                            left_out=each.rows[0].model not in known,
+                            picture=stem if number else None,
+                        )
+                        for each in bench.score_all(stem, patch, self._victims, bench.situation, share)
+                    )
+                )
+
+
+def _together(side: Side) -> str:
+    return " and ".join(model.name for model in side.models)

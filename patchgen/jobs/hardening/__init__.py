@@ -1,0 +1,1 @@
+"""The job behind `patchgen harden`."""

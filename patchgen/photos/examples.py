@@ -1,0 +1,41 @@
+"""Pictures held in memory at one model's size, for attacks on pixels and for training weights."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from kornia.color import rgb_to_grayscale
+from torch import Tensor
+
+from patchgen.models.model import Model
+from patchgen.photos.photos import Photos
+
+
+@dataclass(frozen=True)
+class Examples:
+    frames: Tensor
+    """8-bit, with one channel for a grey model."""
+    classes: Tensor
+    """`photos.UNKNOWN` where there is no label."""
+    names: list[str]
+    units: list[str]
+    source: str
+    unreadable: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, photos: Photos, model: Model) -> "Examples":
+        photos, is_grey = photos.checked(), model.channels == "grey"
+        batches = photos.frames(model.framing)
+        frames = torch.cat([rgb_to_grayscale(each.float()).round().byte() if is_grey else each for each in batches])
+        names, classes = [photo.name for photo in photos.items], photos.true_classes(model.labels)
+        return cls(frames, classes, names, photos.units(), photos.source, photos.unreadable)
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def sample(self, count: int, seed: int = 0) -> "Examples":
+        if count >= len(self):
+            return self
+        rows = sorted(np.random.default_rng(seed).permutation(len(self))[:count].tolist())
+        names, units = ([column[row] for row in rows] for column in (self.names, self.units))
+        return replace(self, frames=self.frames[rows], classes=self.classes[rows], names=names, units=units)
