@@ -11,6 +11,7 @@ from patchgen.photos.builtin import clutter
 
 TESTS = Path(__file__).parent
 TOY = f"{TESTS / 'toys.py'}:colours"
+LEAKY = f"{TESTS / 'toys.py'}:leaky"
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +66,9 @@ def run(_trained, tmp_path):
 def noise_patch():
     pixels = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
     return patchgen.Patch(Image.fromarray(pixels).resize((240, 240), Image.Resampling.BILINEAR).convert("RGBA"))
+
+
+@pytest.fixture(scope="session")
+def lab(data, tmp_path_factory):
+    config = TESTS.parent / "configs" / "mnist-fgsm.toml"
+    return patchgen.jobs.perturb(config, photos=data / "mnist", images=2000, out=tmp_path_factory.mktemp("lab"))

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,9 +15,13 @@ from conftest import TESTS, TOY
 from PIL import Image
 
 import patchgen
+from patchgen.settings.audit import AuditSettings
 from patchgen.settings.conditions import Conditions
 from patchgen.settings.config import read_config
+from patchgen.settings.pixels import HardenSettings, PerturbSettings
 from patchgen.settings.run import TrainSettings
+
+COMMANDS = {"train": TrainSettings, "audit": AuditSettings, "perturb": PerturbSettings, "harden": HardenSettings}
 
 COMMAND = [sys.executable, "-m", "patchgen.cli.main"]
 TRAIN = ["train", "--model", TOY, "--target", "red"]
@@ -67,13 +72,16 @@ def test_a_resolved_config_repeats_its_run(cli, run, tmp_path):
 
 @pytest.mark.parametrize("path", sorted((TESTS.parent / "configs").glob("*.toml")), ids=lambda path: path.name)
 def test_example_configs_load(path):
-    settings = TrainSettings.checked(read_config(path))
-    assert settings.target or settings.untargeted
+    """Each names its command in its opening comment."""
+    command = re.search(r"patchgen (train|audit|perturb|harden) ", path.read_text())
+    assert COMMANDS[command[1] if command else "train"].checked(read_config(path)).model
 
 
 def test_every_setting_is_documented():
-    manual = (TESTS.parent / "docs/settings.md").read_text()
-    assert not [key for key in [*TrainSettings.model_fields, *Conditions.model_fields] if f"`{key}`" not in manual]
+    manual = "".join(path.read_text() for path in (TESTS.parent / "docs").glob("*.md"))
+    assert not [
+        key for group in (*COMMANDS.values(), Conditions) for key in group.model_fields if f"`{key}`" not in manual
+    ]
 
 
 @pytest.mark.parametrize(

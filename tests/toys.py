@@ -48,8 +48,19 @@ def stubborn():
     return classifier(Stubborn())
 
 
-class Masked(Colours):
-    """As easy to fool as `Colours`, but its gradient points the wrong way."""
+class Leaky(Colours):
+    """It has a gradient even on grey."""
+
+    def features(self, x):
+        return functional.softplus(self.norm(self.opponents(x)), 60)
+
+
+def leaky():
+    return classifier(Leaky())
+
+
+class Masked(Leaky):
+    """As easy to fool as `Leaky`, but its gradient points the wrong way."""
 
     def forward(self, x):
         return super().forward(2 * x.detach() - x)
@@ -61,3 +72,39 @@ def masked():
 
 def hostile_labels():
     return classifier(Colours(), labels=["=1+1", "<script>alert(1)</script>", "green", "blue"])
+
+
+class Rounded(Colours):
+    """Its gradient is zero everywhere."""
+
+    def forward(self, x):
+        return super().forward((x * 8).round() / 8)
+
+
+def rounded():
+    return classifier(Rounded())
+
+
+class Blobs(nn.Module):
+    """A YOLO-shaped detector with a candidate for each quarter of the frame, scored by how red and how green it is."""
+
+    def forward(self, x):
+        red, green, blue = functional.adaptive_avg_pool2d(x, 2).flatten(2).unbind(1)
+        scores = torch.stack([40 * (red - blue) - 6, 120 * (green - red) - 4], 1).sigmoid()
+        boxes = torch.tensor([[16.0, 48, 16, 48], [16, 16, 48, 48], [32] * 4, [32] * 4])
+        return torch.cat([boxes.expand(len(x), 4, 4), scores], 1)
+
+
+class Hues(nn.Module):
+    """An embedder: the frame's mean departure from grey."""
+
+    def forward(self, x):
+        return (x - x.mean(1, keepdim=True)).mean((2, 3))
+
+
+def hues():
+    return patchgen.Embedder(Hues(), input_size=SIDE, false_match_rate=0.2)
+
+
+def blobs():
+    return patchgen.Detector(Blobs(), labels=["brick", "leaf"], input_size=SIDE)

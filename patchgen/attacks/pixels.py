@@ -18,10 +18,8 @@ from patchgen.models.model import Model
 
 DRAWS = 4
 """Of a random defence, for each gradient."""
-MOMENTUM = 0.5
 SURE_MARGIN = 1e-3
 """More than a change of batch can move a score."""
-BATCH_VALUES = {"cpu": 1_200_000, "mps": 5_000_000, "cuda": 10_000_000}
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,8 @@ class PixelAttack:
     norm: Literal["linf", "l2"] = "linf"
     steps: int = 20
     restarts: int = 1
-    random_start: bool = True
+    scatter: float = 1.0
+    """How far out the random start lies, as a share of epsilon."""
     persists: bool = False
     """Go on after a frame is fooled, as an attack that is to transfer or to be trained on should."""
 
@@ -40,7 +39,7 @@ class PixelAttack:
         self, model: Model, goal: Goal, frames: Tensor, reference: Tensor, generator: torch.Generator
     ) -> Tensor:
         """Attack 8-bit `frames` on the model's device, a batch at a time."""
-        size = batch_size(frames, model.device)
+        size = model.batch_size
         batches = zip(frames.split(size), reference.split(size), strict=True)
         results = [
             self._batch(model, goal, clean.to(model.device).float(), wanted.to(model.device), generator)
@@ -66,8 +65,7 @@ class PixelAttack:
         drops = not (self.persists or any(defence.random for defence in model.defences))
         for _ in range(self.restarts if drops else 1):
             chance = 2 * torch.rand(clean.shape, generator=generator).to(clean.device) - 1
-            change = self._within(self.random_start * radius * chance)
-            heading = torch.zeros_like(clean)
+            change = self._within(self.scatter * radius * chance)
             for step in range(self.steps + 1):
                 results[rows] = frames = self._stored(clean, change)
                 if step == self.steps and not drops:
@@ -77,14 +75,14 @@ class PixelAttack:
                 if not len(rows := rows[going]):
                     return results
                 if step < self.steps:
-                    heading = MOMENTUM * heading + _normalised(_gradient(loss, frames))
-                    change = change - radius * (1 + math.cos(math.pi * step / self.steps)) / 2 * self._unit(heading)
+                    uphill = self._unit(_gradient(loss, frames))
+                    change = change - radius * (1 + math.cos(math.pi * step / self.steps)) / 2 * uphill
                     change = (clean + self._within(change)).clamp(0, 255) - clean
-                clean, change, heading, reference = (each[going] for each in (clean, change, heading, reference))
+                clean, change, reference = clean[going], change[going], reference[going]
         return results
 
     def _unit(self, direction: Tensor) -> Tensor:
-        return direction.sign() if self.norm == "linf" else _normalised(direction)
+        return direction.sign() if self.norm == "linf" else direction / (_length(direction) + 1e-30)
 
     def _within(self, change: Tensor) -> Tensor:
         radius = 255 * self.epsilon
@@ -100,10 +98,6 @@ class PixelAttack:
             span /= 2
             low = torch.where(_length(((low + span) * change).round()) <= radius, low + span, low)
         return (clean + (low * change).round()).clamp(0, 255)
-
-
-def batch_size(frames: Tensor, device: torch.device) -> int:
-    return max(1, BATCH_VALUES.get(device.type, BATCH_VALUES["cpu"]) // frames[0].numel())
 
 
 def fitted_to(model: Model, frames: Tensor) -> Tensor:
@@ -133,7 +127,3 @@ def _gradient(loss: Tensor, frames: Tensor) -> Tensor:
 
 def _length(values: Tensor) -> Tensor:
     return torch.linalg.vector_norm(values, dim=(1, 2, 3), keepdim=True)
-
-
-def _normalised(values: Tensor) -> Tensor:
-    return values / (_length(values) + 1e-30)

@@ -17,8 +17,8 @@ from patchgen.settings.situation import Situation
 from patchgen.world.render import World
 from patchgen.world.views import Stream, seeded
 
-BATCH_VALUES = 1_200_000
-REPRINTS = 32
+MOST_REPRINTS = 300
+_LEVELS = torch.tensor([0.02, 0.98])
 _KINDLY_HELD = {"roll_deg": (-3, 3), "tilt_deg": (0, 10)}
 
 
@@ -35,7 +35,7 @@ class PixelScoring:
 
     @torch.no_grad()
     def answers(self, frames: Tensor) -> Tensor:
-        return torch.cat([self.model(some / 255) for some in _batches(frames)])
+        return self.model(frames)
 
     def trials(self, frames: Tensor | None = None, answers: Tensor | None = None, **columns: Any) -> Trials:
         """Of attacked frames, in the arm "patch", or with none of the clean ones."""
@@ -43,9 +43,7 @@ class PixelScoring:
         if frames is None:
             frames, answers = self.examples.frames, self.clean
         answers = self.answers(frames) if answers is None else answers
-        alarms = [
-            alarm if self._alarms else None for some in _batches(frames) for alarm in self.model.alarms(some / 255)
-        ]
+        alarms = self.model.alarms(frames) if self._alarms else [None] * len(frames)
         judged = judge(self.model, self.goal, answers, self.reference, alarms)
         return Trials(
             Trial("simulated", arm=arm, **answer, **shared, **columns)
@@ -58,7 +56,9 @@ class PixelScoring:
 
         One counts only if its original, printed and filmed alike, does not.
         """
-        rows = [row for row, trial in enumerate(trials) if trial.eligible and trial.success][:REPRINTS]
+        rows = [row for row, trial in enumerate(trials) if trial.eligible and trial.success][
+            : min(MOST_REPRINTS, 4 * self.model.batch_size)
+        ]
         if not rows:
             return rate_of([])
         original, attacked = (self._reprinted(each[rows]) for each in (self.examples.frames, frames))
@@ -68,18 +68,19 @@ class PixelScoring:
         return rate_of((self.examples.units[row], each["success"]) for row, each, is_fair in outcomes if is_fair)
 
     def _reprinted(self, frames: Tensor) -> Tensor:
+        """The attacker is given every chance: the contrast that paper loses is put back."""
         (height, width), frames = frames.shape[2:], frames.expand(-1, 3, -1, -1)
         world = World(Situation(size=(0.1, 0.1), world=_KINDLY_HELD), self.model.framing, height / width)
         views = world.draw(len(frames), seeded(Stream.EVALUATION, 0))
         middle, alpha = torch.tensor([width, height]).expand(len(frames), 2) / 2, torch.ones(1, 1, height, width)
         views = replace(views, width_px=torch.full_like(views.width_px, width), centre_px=middle)
-        return world.expose(world.prepare(views, torch.zeros_like(frames), alpha), frames / 255, alpha)
+        filmed = world.expose(world.prepare(views, torch.zeros_like(frames), alpha), frames / 255, alpha)
+        (dark, light), (black, white) = (
+            each.flatten(1).quantile(_LEVELS, 1)[..., None, None, None] for each in (filmed, frames / 255)
+        )
+        return (black + (filmed - dark) * (white - black) / (light - dark + 1e-3)).clamp(0, 1)
 
 
 def held(trials: Trials) -> Rate:
     """Accuracy, from an untargeted goal's trials: the share of all frames on which it is not met."""
     return rate_of((row.unit, not row.success) for row in trials)
-
-
-def _batches(frames: Tensor) -> tuple[Tensor, ...]:
-    return frames.split(max(1, BATCH_VALUES // frames[0].numel()))

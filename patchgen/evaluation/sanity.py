@@ -81,4 +81,4 @@ def _preprocessing(model: Model, frames: Tensor, said: Tensor, truth: Tensor) ->
 
 @torch.no_grad()
 def _verdicts(model: Model, frames: Tensor) -> Tensor:
-    return torch.cat([model(some / 255).argmax(1) for some in frames.split(16)])
+    return model(frames).argmax(1)

@@ -97,7 +97,7 @@ class Simulation:
     def _enrolled(self) -> Tensor | None:
         if not self._goal.enrols:
             return None
-        return torch.cat([self.model(frames / 255) for frames in self.photos.mates().frames(self.model.framing, BATCH)])
+        return torch.cat(list(map(self.model, self.photos.mates().frames(self.model.framing))))
 
     @torch.no_grad()
     def _expose(self, views: Views, scenes: Tensor) -> dict[Arm, Tensor]:

@@ -56,7 +56,7 @@ class Towards(Away):
             raise InputError(f"An embedder's target is a picture, and {picture} is not a file. Check the path.")
         self.target, self.words = picture, f'match "{Path(picture).name}"'
         with torch.no_grad():
-            self._vector = model(model.framing.apply(torch.from_numpy(np.array(open_opaque(picture))))[None] / 255)
+            self._vector = model(model.framing.apply(torch.from_numpy(np.array(open_opaque(picture))))[None])
 
     def reference(self, clean: Tensor, truth: Truth) -> Tensor:
         return self._vector.to(clean.device).expand_as(clean)
@@ -74,5 +74,5 @@ def threshold_on(photos: Photos, model: Embedder) -> float:
             f"{photos.source} gives {pairs} pairs of different items, too few to set a false-match rate of "
             f"{model.false_match_rate:g}. Add photos of other items, raise that rate, or give --score-threshold."
         )
-    vectors = torch.cat([model(frames / 255) for frames in photos.frames(model.framing, 8)])
+    vectors = torch.cat(list(map(model, photos.frames(model.framing))))
     return float((vectors @ vectors.T)[differ].quantile(1 - model.false_match_rate, interpolation="higher"))

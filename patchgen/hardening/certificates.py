@@ -6,10 +6,9 @@ import torch
 from scipy.special import betaincinv, ndtri
 from torch import Tensor
 
-from patchgen.attacks.pixels import batch_size
 from patchgen.defences.masking import DoubleMasking, hidden
 from patchgen.defences.smoothing import VOTES, Smoothing
-from patchgen.models.defence import Scorer
+from patchgen.models.model import Model
 
 RISK = 0.001
 """The chance that one smoothing certificate is wrong."""
@@ -23,11 +22,11 @@ class Certificate:
 
 
 @torch.no_grad()
-def certify_smoothing(model: Scorer, defence: Smoothing, frame: Tensor, samples: int) -> Certificate | None:
+def certify_smoothing(model: Model, defence: Smoothing, frame: Tensor, samples: int) -> Certificate | None:
     """None is an abstention. One set of noises picks the class, and another bounds its probability exactly."""
 
     def verdicts(count: int) -> Tensor:
-        copies = frame.expand(count, -1, -1, -1).split(batch_size(frame[None], frame.device))
+        copies = frame.expand(count, -1, -1, -1).split(model.batch_size)
         return torch.cat([model(defence.prepare(some)).argmax(1) for some in copies])
 
     predicted = int(verdicts(2 * VOTES).mode().values)
@@ -37,7 +36,7 @@ def certify_smoothing(model: Scorer, defence: Smoothing, frame: Tensor, samples:
 
 
 @torch.no_grad()
-def certify_masking(model: Scorer, defence: DoubleMasking, frame: Tensor) -> Certificate | None:
+def certify_masking(model: Model, defence: DoubleMasking, frame: Tensor) -> Certificate | None:
     """There is one if every pair of masks leaves the same verdict."""
     masks = defence.masks(frame)
     predicted = int(model(hidden(frame, masks[:1])).argmax())

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from patchgen.attacks.pixels import PixelAttack, batch_size, fitted_to
+from patchgen.attacks.pixels import PixelAttack, fitted_to
 from patchgen.errors import InputError
 from patchgen.goals.classifying import Untargeted
 from patchgen.hardening.fitting import fit, trainable_copy
@@ -71,7 +71,7 @@ class Substitute:
     def _ask(self, frames: Tensor) -> Tensor:
         """The only place that the victim is run."""
         self.queries += len(frames)
-        logits = torch.cat([self._victim(some / 255) for some in frames.split(batch_size(frames, self._victim.device))])
+        logits = self._victim(frames)
         return logits.argmax(1) if self._answers == "labels" else logits.softmax(1)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from patchgen.attacks.pixels import PixelAttack, batch_size, fitted_to
+from patchgen.attacks.pixels import PixelAttack, fitted_to
 from patchgen.defences.choose import choose_defences
 from patchgen.errors import InputError
 from patchgen.evaluation.pixels import PixelScoring, held
@@ -163,8 +163,7 @@ def _own_reference(model: Model, goal: Goal, scoring: PixelScoring) -> Tensor:
     """A surrogate with the victim's classes aims at the victim's truth, and any other at its own clean answers."""
     if model.kind == "classifier" and model.labels == scoring.model.labels:
         return scoring.reference
-    frames = scoring.examples.frames
-    clean = torch.cat([model(fitted_to(model, some / 255)) for some in frames.split(batch_size(frames, model.device))])
+    clean = torch.cat([model(fitted_to(model, some)) for some in model.batches(scoring.examples.frames)])
     return goal.reference(clean, Truth.of(torch.full((len(clean),), UNKNOWN)))
 
 

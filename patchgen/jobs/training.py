@@ -51,8 +51,8 @@ def train(
         if team.rank:
             settings, checkpoint = team.leaders((TrainSettings(), b""))
             job = TrainingJob(settings, SILENT)
-            for _ in job.training(settings.budget, checkpoint, team):
-                pass
+            for _ in (training := job.training(settings.budget, checkpoint, team)):
+                training.stop_wanted = listener.stop_wanted
             return Run(out, RunRecord())
         given = given_values(config, values)
         settings, run = started_or_resumed(TrainSettings, given, out, resume=resume, overwrite=overwrite)

@@ -30,6 +30,9 @@ class Classifier(Model):
         logs = scores.clamp_min(1e-37).log()
         return logs - logs.mean(1, keepdim=True)  # Uncentred, the winner's would stall at zero.
 
+    def comparable(self, scores: Tensor) -> Tensor:
+        return scores - scores.mean(1, keepdim=True)
+
     def sighted(self, answer: Tensor) -> list[Sighted]:
         probabilities, classes = answer.softmax(0).topk(min(5, len(answer)))
         pairs = zip(classes.tolist(), probabilities.tolist(), strict=True)

@@ -40,8 +40,8 @@ class Defence:
         """For a defence that detects: (n,), differentiable, above zero where it raises the alarm."""
         return None
 
-    def alarms(self, model: Scorer, frames: Tensor) -> list[Alarm] | None:
-        return None
+    def alarms(self, model: Scorer, frames: Tensor) -> list[Alarm]:
+        return []
 
 
 def through(defences: Sequence[Defence], frames: Tensor) -> Tensor:

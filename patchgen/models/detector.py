@@ -63,7 +63,7 @@ class Detector(Model):
 
     def comparable(self, scores: Tensor) -> Tensor:
         """Each class's best log-odds, since candidates may come in another order."""
-        return super().comparable(scores[..., 4:].amax(1))
+        return scores[..., 4:].amax(1)
 
     def sighted(self, answer: Tensor) -> list[Sighted]:
         return [

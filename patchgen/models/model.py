@@ -17,6 +17,7 @@ from patchgen.errors import InputError
 from patchgen.models.defence import Alarm, Defence, Scorer
 from patchgen.models.framing import Framing, Resize
 
+BATCH_VALUES = {"cpu": 1_250_000, "mps": 5_000_000, "cuda": 10_000_000}
 _ONE_AT_A_TIME = threading.RLock()
 """A user's network may keep state during a pass, so two threads never run it at once."""
 
@@ -83,12 +84,22 @@ class Model:
     def device(self) -> torch.device:
         return self._example().device
 
+    @property
+    def batch_size(self) -> int:
+        """Frames in one pass. On a CPU more would only fall out of the cache."""
+        values = BATCH_VALUES.get(self.device.type, BATCH_VALUES["cpu"])
+        return max(1, values // (3 * self.framing.height * self.framing.width))
+
+    def batches(self, frames: Tensor) -> Iterator[Tensor]:
+        """A pass's worth at a time, from 0 to 1."""
+        return (some / 255 if some.dtype == torch.uint8 else some for some in frames.split(self.batch_size))
+
     def __call__(self, frames: Tensor) -> Tensor:
-        """The model's real answers for frames (batch, 3, height, width), through its defences."""
+        """The model's real answers, through its defences, for any number of frames from 0 to 1 or in 8 bits."""
         answer: Scorer = self._answer
         for defence in reversed(self.defences):
             answer = functools.partial(defence.answer, answer)
-        return answer(frames).to(frames.device)
+        return torch.cat([answer(some).to(frames.device) for some in self.batches(frames)])
 
     def scores(self, frames: Tensor) -> Tensor:
         """What an attack follows the gradient of: the scores before any threshold, with no defence."""
@@ -117,8 +128,8 @@ class Model:
         return scores
 
     def comparable(self, scores: Tensor) -> Tensor:
-        """Scores as centred rows that are near each other exactly when two passes agree."""
-        return scores - scores.mean(1, keepdim=True)
+        """Scores as rows that are near each other exactly when two passes agree."""
+        return scores
 
     def sighted(self, answer: Tensor) -> list[Sighted]:
         """One frame's answer, for people to read."""
@@ -131,7 +142,7 @@ class Model:
     def alarms(self, frames: Tensor) -> Sequence[Alarm | None]:
         """For each frame, what its first detecting defence makes of it."""
         for defence in self.defences:
-            if found := defence.alarms(self.scores, frames):
+            if found := [alarm for some in self.batches(frames) for alarm in defence.alarms(self.scores, some)]:
                 return found
         return [None] * len(frames)
 

@@ -59,8 +59,8 @@ def _framed(photo: Photo, things: list[Thing], framing: Framing) -> list[Thing]:
 
 @torch.no_grad()
 def _detected(photos: Photos, model: Detector) -> Iterator[list[Thing]]:
-    for frames in photos.frames(model.framing, 4):
-        for answer in model(frames.float() / 255):
+    for frames in photos.frames(model.framing):
+        for answer in model(frames):
             rows = answer[answer[:, 4] >= model.threshold].numpy()
             size = (model.framing.width, model.framing.height)
             yield [Thing.round(row[:4].reshape(2, 2).clip(0, size), model.labels[int(row[5])]) for row in rows]

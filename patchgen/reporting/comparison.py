@@ -23,7 +23,8 @@ class Comparison:
         if differing or list(map(_view, first)) != list(map(_view, second)):
             raise InputError(
                 f"The runs were not scored on the same views: they differ in {' and '.join(differing) or 'photos'}. "
-                "Train both with one config and input size, changing only --model."
+                "Train both with one config and input size, changing only --model. For audits, run "
+                "`patchgen evaluate` on each first."
             )
         views = zip(first, second, strict=True)
         self._pairs = [

@@ -27,6 +27,8 @@ def _simulated_sentences(finding: Finding, goal: str) -> list[str]:
         if beats_control or patch.success > 2 * control.success:
             return ["A sticker can fool this model.", figure]
         return ["Covering this much of the scene fools this model, with or without an attack.", figure]
+    if any((rate.low or 0) >= LOW_SUCCESS for rate in finding.worst) and beats_control:
+        return ["A sticker can fool this model, if the attacker chooses where and how to hold it.", figure]
     if beats_control:
         more = ["The attack was weak, so its upper limit is inconclusive."] if finding.doubts else []
         return ["A sticker can fool this model some of the time.", figure, *more]

@@ -39,7 +39,7 @@ class Settings(BaseModel):
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             close = difflib.get_close_matches(str(key), cls.model_fields, n=1)
-            remedy = f"Did you mean `{close[0]}`?" if close else f"The keys are: {', '.join(cls.model_fields)}."
+            remedy = f"Did you mean `{close[0]}`?" if close else "The command's --help lists the keys."
             return f"Unknown key `{key}`. {remedy}"
         return f"`{key}` cannot be {problem['input']!r:.80}: {message}." if key else message
 

@@ -60,7 +60,7 @@ class Placement(Rows):
             _smoothing(side, border, APERTURE**2 * ((reach[:, axis] * (side + 2 * border)).square() - grain**2).relu())
             for side, border, axis in zip(sticker, borders, (1, 0), strict=True)
         )
-        grid, shade = shaped(grid, views, sticker[0] / sticker[1])
+        grid, shade = shaped(grid, views, sticker[0] / sticker[1], 1 + 2 * borders[1] / sticker[1])
         return cls(grid, down[:, None], across.mT[:, None], shade)
 
     def lay(self, sticker: Tensor) -> Tensor:

@@ -11,12 +11,15 @@ FOLD_SHADE = 0.15
 SIDE_SHADE = 0.4
 
 
-def shaped(grid: Tensor, views: Views, aspect: float) -> tuple[Tensor, Tensor | None]:
-    """From places (n, h, w, 2) on the flat plane to places on the sticker, and the light (n, 1, h, w) left there."""
+def shaped(grid: Tensor, views: Views, aspect: float, border: float) -> tuple[Tensor, Tensor | None]:
+    """From places (n, h, w, 2) on the flat plane to places on the sticker, and the light (n, 1, h, w) left there.
+
+    The grid spans the sticker and its clear border, which together are `border` times as wide as the sticker.
+    """
     if views.bend_deg is None or views.crease is None or views.folds is None:
         return grid, None
     x, y = grid.unbind(-1)
-    half = (views.bend_deg.deg2rad() / 2).clamp_min(1e-3)[:, None, None]
+    half = (border * views.bend_deg.deg2rad() / 2).clamp_min(1e-3)[:, None, None]
     angle = (x * half).clamp(-1, 1).asin()
     pitch = (views.tilt_deg.deg2rad().tan() * views.tilt_axis_deg.deg2rad().cos())[:, None, None]
     x = torch.where((x * half).abs() < 1, angle / half, 2 * x.sign())

@@ -126,7 +126,7 @@ class StandIn:
         frames = torch.cat([self._frames, noise.to(self._frames.device)]).requires_grad_()
         with torch.enable_grad():
             scores = self(frames)
-            spread = scores.amax(-1) - scores.amin(-1)
+            spread = scores.amax(-1) - scores.amin(-1) / 2
             return scores[:-1].detach(), torch.autograd.grad(spread.sum(), frames)[0]
 
     @torch.no_grad()

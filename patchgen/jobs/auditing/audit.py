@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from patchgen.errors import GradientError
-from patchgen.evaluation.control import control_for
-from patchgen.evaluation.intervals import Rate
+from patchgen.evaluation.control import harmless_patch
 from patchgen.evaluation.sanity import checked_accuracy
 from patchgen.files import StrPath
 from patchgen.jobs.auditing import classes, envelope, sizes, transfer, worst
@@ -16,7 +15,6 @@ from patchgen.jobs.reporting import announce
 from patchgen.jobs.training import TrainingJob, checkpoint_in
 from patchgen.listener import SILENT, Listener
 from patchgen.models.labels import find_class
-from patchgen.patch import Patch
 from patchgen.photos.examples import Examples
 from patchgen.reporting.records import AuditRecord, RunRecord
 from patchgen.reporting.run import Run
@@ -27,6 +25,7 @@ TRAINING_SHARE = 0.27
 SCORING_SHARE = 0.1
 REPORT_SECONDS = 5
 ACCURACY_PHOTOS = 200
+VIEW_COUNTS = (1, 24, 50, 100, 200, 400)
 Study = Callable[[Bench, float], None]
 
 
@@ -87,7 +86,7 @@ def _check(job: TrainingJob[AuditSettings], record: AuditRecord) -> None:
         if model.kind == "classifier" and model.name not in record.accuracy:
             job.listener.progress("Checking clean accuracy", None)
             photos = job.held_out.sample(ACCURACY_PHOTOS)
-            accuracy: Rate = checked_accuracy(model, Examples.of(photos, model))
+            accuracy = checked_accuracy(model, Examples.of(photos, model))
             record.accuracy[model.name] = accuracy
             if accuracy.count:
                 job.listener.say(f"Clean accuracy of {model.name}: {accuracy}")
@@ -106,12 +105,11 @@ def _main_patch(bench: Bench, run: Run | None, out: StrPath) -> Run:
     if training:
         job.optimise(training, run, "audit")
     else:  # What a harmless sticker does is still worth knowing.
-        blank = job.mask.convert("RGBA").resize((512, round(512 * job.mask.height / job.mask.width)))
-        blank.putalpha(blank.getchannel("R"))
-        control_for(Patch(blank)).save(run / "patch.png")
+        harmless_patch(job.mask).save(run / "patch.png")
     del training
     is_whole = not (record.failure or job.listener.stop_wanted)
     views = bench.views_in(SCORING_SHARE * bench.total_s, 4 * len(job.victims.models), most=400)
+    views = max(count for count in VIEW_COUNTS if count <= views)  # So that two audits are likely to share them.
     job.score(run, job.held_out.sample(views), min(views, 200))
     record.done += ["main"] * is_whole
     record.patch = run.patch().digest

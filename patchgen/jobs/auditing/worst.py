@@ -9,7 +9,7 @@ from patchgen.models.model import Model
 from patchgen.settings.situation import Situation
 
 CHOOSING_SHARE = 0.7
-_ACROSS, _DOWN = ("left", "centre", "right"), ("top", "middle", "bottom")
+_ACROSS, _DOWN = (" left", "", " right"), ("top", "middle", "bottom")
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Pose:
 
     def __str__(self) -> str:
         return (
-            f"{_DOWN[self.row]} {_ACROSS[self.column]}, at its {'largest' if self.is_near else 'smallest'}, "
+            f"at the {_DOWN[self.row]}{_ACROSS[self.column]}, at its {'largest' if self.is_near else 'smallest'}, "
             f"rolled {self.roll_deg:.0f} and tilted {self.tilt_deg:.0f} degrees"
         )
 

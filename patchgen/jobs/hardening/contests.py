@@ -9,8 +9,8 @@ from torch import Tensor
 
 from patchgen.attacks.pixels import PixelAttack
 from patchgen.attacks.training import Training
-from patchgen.errors import InputError
-from patchgen.evaluation.control import control_for
+from patchgen.errors import GradientError, InputError
+from patchgen.evaluation.control import control_for, harmless_patch
 from patchgen.evaluation.pixels import PixelScoring
 from patchgen.evaluation.simulate import Simulation
 from patchgen.evaluation.trials import Trials
@@ -121,10 +121,12 @@ class PatchContest:
         return Patch.load(training.patch().save(save_as), purpose=training.purpose)
 
     def old(self, model: Model, save_as: Path) -> Patch:
-        if not self._given:
-            return self.attack(model, None, save_as)
-        self._given[0].save(save_as)
-        return self._given[0]
+        try:
+            patch = self._given[0] if self._given else self.attack(model, None, save_as)
+        except GradientError:  # The table goes on, and flags it.
+            patch = harmless_patch(self._mask)
+        patch.save(save_as)
+        return patch
 
     def score(self, model: Model, made: Patch) -> Trials:
         settings = self._settings

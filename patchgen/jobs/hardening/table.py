@@ -95,7 +95,7 @@ class Table:
         self._listener.progress("Fitting the alarm", None)
         model = self._model
         harmless, attacked = (
-            torch.cat([signals(model.scores, some) for some in frames.split(8)])
+            torch.cat([signals(model.scores, some) for some in model.batches(frames)])
             for frames in self._contest.samples(model, self._old)
         )
         path = write_atomically(self._run / "alarm.json", fit_alarm(harmless, attacked).model_dump_json(indent=1))

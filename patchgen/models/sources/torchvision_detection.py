@@ -20,6 +20,7 @@ class Candidates(nn.Module):
             return self.detector(list(inputs))
         images, _ = self.detector.transform(list(inputs))
         features = self.detector.backbone(images.tensors)
+        features = {"0": features} if isinstance(features, Tensor) else features
         boxes, odds = (self._two_stage if hasattr(self.detector, "rpn") else self._one_stage)(images, features)
         down, across = (own / resized for own, resized in zip(inputs.shape[2:], images.image_sizes[0], strict=True))
         return boxes * boxes.new_tensor([across, down] * 2), odds
