@@ -59,8 +59,8 @@ class Patch:
 
     @property
     def distance_m(self) -> tuple[float, float] | None:
-        """The nearest and the furthest distance that it was trained for, at its present width."""
-        if self.purpose is None:
+        """The nearest and the furthest distance that it was trained for, at its present width, unless on an object."""
+        if self.purpose is None or self.purpose.situation.cover:
             return None
         near, far = (metres * self.size_mm / self.purpose.situation.size_mm for metres in self.purpose.distance_m)
         return near, far

@@ -108,6 +108,8 @@ def _sizes_note(pieces: Sequence[Piece]) -> str:
         if patch.distance_m:
             near, far = patch.distance_m
             notes[-1] += f": trained for {near:.2f} to {far:.2f} m"
+        elif patch.purpose and (cover := patch.purpose.situation.cover):
+            notes[-1] += f": for an object about {patch.size_mm * (2 * patch.aspect / sum(cover)) ** 0.5:.0f} mm square"
     purpose = pieces[0].patch.purpose
     return "; ".join(notes) + (
         f" from a camera with a {purpose.situation.fov_deg:g}° field of view." if purpose else "."

@@ -135,3 +135,12 @@ def test_class_folders_name_a_model_with_no_labels(tinted, tmp_path):
         out=tmp_path / "run", model=f"{tmp_path}/bare.py:load", photos=tinted, target="red", steps=1
     )
     assert run.settings().labels == ("blue", "grey", "red")
+
+
+@pytest.mark.parametrize("command", [["audit", "--steps", 8], ["perturb", "--epsilon", 0.3]])
+def test_hostile_labels_stay_text(command, cli, scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr("patchgen.jobs.auditing.bench.Bench.views_in", lambda *_, **__: 8)
+    assert cli(*command, "--model", f"{TOYS}:hostile_labels", "--photos", scenes, "--out", tmp_path)[0] == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "<script" not in page and "=1+1" in page
+    assert all(",=1+1" not in path.read_text() for path in tmp_path.glob("trials/*.csv"))

@@ -123,13 +123,23 @@ def test_what_harden_fits_is_used_by_other_commands(table, run, cli, tmp_path):
     assert "not trained against" in cli("report", run, "--fail-above", 0.99)[1]
 
 
+def test_overwriting_never_takes_weights_that_are_still_needed(table, cli, scenes, tmp_path):
+    flags = ["--photos", scenes, "--overwrite", "--out"]
+    code, text = cli("perturb", "--model", f"{LEAKY}@{table / 'hardened.safetensors'}", *flags, table.folder)
+    assert code == 2 and "another --out" in text and (table / "hardened.safetensors").exists()
+    (tmp_path / "trained.safetensors").write_text("the user's own")
+    assert cli("perturb", "--model", LEAKY, *flags, tmp_path)[0] == 2
+    assert cli("train", "--model", LEAKY, "--untargeted", "--steps", 1, *flags, tmp_path)[0] == 0
+    assert (tmp_path / "trained.safetensors").read_text() == "the user's own"
+
+
 @pytest.mark.parametrize("attack", ["patch", "pgd"])
 @pytest.mark.parametrize("model", ["masked", "rounded"])
 def test_masked_gradients_are_flagged(model, attack, cli, scenes, tmp_path):
     flags = ["--attack", attack, "--defence", "blur", "--steps", 4, "--images", 10, "--photos", scenes]
     code, text = cli("harden", "--model", f"{TESTS / 'toys.py'}:{model}", *flags, "--out", tmp_path)
     assert code == 0 and text.startswith("Inconclusive")
-    assert "An unbounded attack fails" in (tmp_path / "report.html").read_text()
+    assert {"masked": "The gradient misleads", "rounded": "An unbounded attack fails"}[model] in (tmp_path / "report.html").read_text()
 
 
 def test_a_patch_is_trained_through_a_hard_and_a_random_step(scenes):

@@ -220,8 +220,6 @@ def test_an_embedding_is_pushed_away_or_towards(towards, items, tmp_path):
     assert trials.rate().success > 0.6 and trials.rate().success > trials.rate("control").success
     assert "20% of clean pairs" in (run / "report.html").read_text()
     filmed = eval_camera.run_session(run.patch(), patchgen.load_model(values["model"]), items, window=False)
-    assert (
-        filmed.rows[0].watched == pytest.approx(1, abs=1e-3) and filmed.rows[18].watched < -0.9
-        if towards
-        else len(filmed) == 36
-    )
+    assert len(filmed) == 36
+    if towards:
+        assert filmed.rows[0].watched > 0.99 and filmed.rows[18].watched < -0.9

@@ -146,7 +146,7 @@ def test_label_files_as_people_save_them(name, text, tmp_path):
         ("l.csv", "0,a\n1,b\n3,c\n4,d", "index 3"),
         ("l.csv", "a,b\nc,d\ne,f\ng,h", "which column"),
         ("l.json", "{", "cannot be parsed"),
-        ("l.txt", "", "no labels"),
+        ("l.csv", "", "no labels"),
     ],
 )
 def test_an_unclear_label_file_names_the_cause(name, text, cause, tmp_path):

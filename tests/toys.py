@@ -49,7 +49,11 @@ def stubborn():
 
 
 class Leaky(Colours):
-    """It has a gradient even on grey."""
+    """It has a gradient even on grey, where it leans to red."""
+
+    def __init__(self):
+        super().__init__()
+        self.head.bias.data[1] = 1
 
     def features(self, x):
         return functional.softplus(self.norm(self.opponents(x)), 60)

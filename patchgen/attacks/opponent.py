@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import normalize, softplus
 
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, Stage
@@ -80,7 +80,10 @@ class Opponent:
         if size != self._size:
             self._size = size
             self.standin.forget_shapes()
-        frames = self._surround(draw, self._world.expose(draw.shots, colours, self._alpha))
+        tiles = self._world.expose(draw.shots, colours, self._alpha)
+        if self._goal.erratic:
+            tiles.register_hook(lambda pull: normalize(pull, dim=(1, 2, 3), eps=1e-20))
+        frames = self._surround(draw, tiles)
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)
         loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)

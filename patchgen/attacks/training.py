@@ -35,7 +35,7 @@ from patchgen.world.views import Stream, seeded
 
 MAX_SCENES = 256
 BATCHES = {"cpu": 4, "mps": 16, "cuda": 64}
-"""Views in one opponent's step."""
+"""Views in one opponent's step. A model that needs whole frames gets half as many, and so more steps."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Training:
                     (model, goal, own, world, canvas.alpha, canvas.grain, (seed, share * len(models) + number))
                 )
         self._opponents = _results(self._lanes.start(n, Opponent, *meeting) for n, meeting in enumerate(meetings))
-        self._batch = BATCHES.get(self._device.type, BATCHES["cpu"])
+        self._batch = BATCHES.get(self._device.type, BATCHES["cpu"]) // (1 if models[0].pools else 2)
         self._pace = Pace(race_end_step=0 if start else None)
         self._adam = self._leader = Adam.at(canvas.copy_of(start.image).to(self._device)) if start else self._start(0)
         self._sums = torch.zeros(3, device=self._device)

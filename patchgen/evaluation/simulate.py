@@ -157,4 +157,6 @@ class Simulation:
             "light_stops": views.exposure_stops + views.sticker_light_stops,
             "defocus_px": views.defocus_px,
         }
+        if optics.cover:  # There its width follows the object's, and says nothing of distance.
+            del columns["distance_m"]
         return [dict(zip(columns, row, strict=True)) for row in torch.stack(list(columns.values()), 1).tolist()]

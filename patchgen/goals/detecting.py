@@ -21,6 +21,7 @@ _AWAY = 30.0
 
 
 class DetectionGoal(Goal):
+    erratic = True
     sign: int
     """1 if the goal wants a detection, and -1 if it wants none."""
 

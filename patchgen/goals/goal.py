@@ -51,6 +51,8 @@ class Goal(ABC):
     """What the user gave, which names this goal to another model too. With none, success depends on the reference."""
     threshold: float | None = None
     """The score at which the model acts, if it has one."""
+    erratic: ClassVar[bool] = False
+    """Whether a few views give gradients so much steeper than the rest that training should make them all alike."""
     enrols: ClassVar[bool] = False
     """Whether the reference comes from another photo of the scene's item, not from the clean view."""
 

@@ -40,13 +40,15 @@ def _lines(path: Path, text: str) -> list[str]:
 
 def _table(path: Path, text: str) -> list[str]:
     """A column of indices orders the names, and shows which rows above are titles."""
-    delimiter = max(",;\t", key=lambda mark: sum(mark in line for line in text.split("\n")))
+    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in text.split("\n")))
     try:
         table = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
         rows = [cells for row in table if any(cells := [cell.strip() for cell in row])]
     except csv.Error as error:
         raise InputError(f"{path} is broken at line {table.line_num} ({error}). Check its quotes.") from error
-    columns = list(range(len(rows[-1]) if rows else 0))
+    if not rows:
+        return []
+    columns = list(range(len(rows[-1])))
     index = next((column for column in columns if len(columns) > 1 and rows[-1][column].isdecimal()), None)
     named = [column for column in columns if column != index and rows[-1][column]]
     for number, row in reversed(list(enumerate(rows[:5]))):

@@ -42,6 +42,8 @@ class Model:
     kind: ClassVar[str]
     pools: ClassVar[bool] = True
     """Whether its scores say nothing of where things are, so that training may show it part of a frame."""
+    decides: ClassVar[bool] = True
+    """Whether `decide` gives exactly its real answers."""
 
     def __init__(
         self,

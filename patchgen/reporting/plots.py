@@ -16,6 +16,7 @@ BLUE, ORANGE, GREY = "#2563a8", "#c2571a", "#7b8594"
 COLOURS = {"camera": ORANGE, "fgsm": ORANGE, "control": GREY, "noise": GREY}
 AXES = {
     "distance_m": "Distance (m)",
+    "size": "Width, as a share of the frame's side",
     "tilt_deg": "Tilt (degrees)",
     "roll_deg": "Roll (degrees)",
     "light_stops": "Light on the sticker (stops)",

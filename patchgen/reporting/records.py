@@ -109,7 +109,7 @@ class AuditRow(Record):
 
 class Sweep(Record):
     model: str
-    column: Annotated[str, Field(pattern="^(distance_m|tilt_deg|roll_deg|light_stops|defocus_px|x|y)$")]
+    column: Annotated[str, Field(pattern="^(distance_m|size|tilt_deg|roll_deg|light_stops|defocus_px|x|y)$")]
     trained: tuple[float, float] | None
     bands: list[Band]
 
@@ -219,3 +219,8 @@ class RunRecord(Record):
     audit: AuditRecord | None = None
     perturbation: PerturbationRecord | None = None
     hardening: HardeningRecord | None = None
+
+    @property
+    def fits(self) -> bool:
+        """Whether the run is one that may fit weights, and has no patch of its own."""
+        return bool(self.perturbation or self.hardening)

@@ -13,7 +13,7 @@ from patchgen.files import StrPath, read_text, write_atomically
 from patchgen.patch import Patch, Purpose
 from patchgen.reporting.records import FORMAT, AuditRecord, EvaluationRecord, RunRecord, SessionRecord
 from patchgen.settings.audit import AuditSettings
-from patchgen.settings.config import config_text, overlay, read_config
+from patchgen.settings.config import config_text, overlay, read_config, resolved
 from patchgen.settings.fields import Settings
 from patchgen.settings.run import TrainSettings
 
@@ -21,10 +21,12 @@ MAX_RECORD_BYTES = 100_000_000
 _OWN_FILES = (
     *("config.toml", "patch.png", "proof.png", "sheet.pdf", "cards.pdf", "report.html", "report.json"),
     *("checkpoint.safetensors", "trials/simulated-*.csv", "trials/camera-*.csv", "shop/sticker-*mm.*"),
-    *("trials/study-*.csv", "studies/patch-*.png", "alarm.json", "trained.safetensors", "hardened.safetensors"),
+    *("trials/study-*.csv", "studies/patch-*.png"),
     *(f"examples/{attack}-*.[0-9][0-9][0-9][0-9]-[0-9][0-9][0-9][0-9][0-9].png" for attack in ("fgsm", "pgd")),
     "run.json",
 )
+_FITTED_FILES = ("alarm.json", "trained.safetensors", "hardened.safetensors")
+"""Users have files with such names too, so these are patchgen's only in a run from `perturb` or `harden`."""
 
 
 class Run:
@@ -67,6 +69,13 @@ class Run:
         cls.check_free(folder, overwrite=overwrite)
         run = cls(folder, record)
         stale = set(_own_files(run.folder)) - {run / "config.toml"}
+        fitted = [path for name in _FITTED_FILES if (path := run / name).exists()]
+        are_own = bool(fitted) and _holds_fitted(run.folder)
+        for path in fitted:
+            is_input = any(str(path.absolute()) in str(value) for value in resolved(settings).values())
+            if is_input if are_own else record.fits:
+                raise InputError(f"This run would replace {path}, which you still need. Choose another --out.")
+        stale |= set(fitted * are_own)
         run.save_settings(settings)
         for path in stale:
             path.unlink()
@@ -89,7 +98,7 @@ class Run:
 
     def patch(self) -> Patch:
         """The saved file, read back."""
-        if self.record.perturbation or self.record.hardening:
+        if self.record.fits:
             raise InputError(f"{self.folder} is from `perturb` or `harden`. Name a run from `train` or `audit`.")
         if not (self / "patch.png").exists():
             raise InputError(f"{self.folder} has no patch yet. Run: patchgen train --resume --out {self.folder}")
@@ -143,6 +152,13 @@ class Run:
 
     def trials(self, entry: EvaluationRecord | SessionRecord) -> Trials:
         return Trials.load(self.trials_path(entry))
+
+
+def _holds_fitted(folder: Path) -> bool:
+    try:
+        return Run.open(folder).record.fits
+    except InputError:
+        return False
 
 
 def _own_files(folder: Path) -> list[Path]:

@@ -1,9 +1,12 @@
 """Success against one condition at a time, out past the range that the patch was trained for."""
 
+from typing import Any
+
 from patchgen.evaluation.breakdown import breakdown
 from patchgen.jobs.auditing.bench import Bench
 from patchgen.jobs.auditing.sizes import scale_limits, scaled
 from patchgen.reporting.records import Sweep
+from patchgen.settings.situation import Situation
 
 BANDS = 5
 MOST_VIEWS = 400
@@ -22,7 +25,10 @@ def sweep(bench: Bench, seconds: float) -> None:
         column: (situation.varied({key: span}), getattr(situation.ranges, key)) for column, (key, span) in _WIDE.items()
     }
     farther = scaled(bench, max(least, 0.55), min(most, 1.3))
-    sweeps = {"distance_m": (farther, None if situation.cover else bench.job.optics.distance_m)} | wide
+    reach: dict[str, tuple[Situation, Any]] = (
+        {"size": (situation, None)} if situation.cover else {"distance_m": (farther, bench.job.optics.distance_m)}
+    )
+    sweeps = reach | wide
     views = bench.views_in(seconds, 2 * len(sweeps) * len(bench.job.victims.models), MOST_VIEWS)
     for number, (model, goal) in enumerate(bench.job.victims):
         done = {each.column for each in bench.record.envelope if each.model == model.name}

@@ -1,5 +1,6 @@
 """Each defence against the old attack, and against a new one that is trained through it."""
 
+from pathlib import Path
 from typing import Any
 
 from patchgen.defences.choose import choose_defences
@@ -31,6 +32,8 @@ def harden(
     """
     settings = _settings(given_values(config, values))
     Run.check_free(out, overwrite=overwrite)
+    if any(Path(path).resolve().is_relative_to(Path(out).resolve()) and overwrite for path in settings.patch):
+        raise InputError("--overwrite would remove a patch that this run reads. Choose another --out.")
     names = list(dict.fromkeys(settings.defence or DEFAULT_DEFENCES[settings.attack]))
     choose_defences(*(name for name in names if name not in FITTED))
     listener.progress("Loading the model", None)

@@ -14,7 +14,7 @@ TOLERANCE = 1e-4
 
 def quick_form(model: Model, frames: Tensor) -> Function:
     """A copy with frozen convolutions if that gives the model's answers on `frames` and on noise, or else `model`."""
-    if model.defences:
+    if model.defences or not model.decides:
         return model
     frames = torch.cat([frames, torch.rand(frames.shape, generator=torch.Generator().manual_seed(0))])
 
@@ -22,14 +22,15 @@ def quick_form(model: Model, frames: Tensor) -> Function:
         inputs = model.to_input(frames.contiguous(memory_format=torch.channels_last))
         with Rewriting(handlers):
             output = net(inputs)
-        return model.decide(model.to_scores(output)).cpu()
+        return model.to_scores(output).cpu()
 
     with torch.no_grad():
-        expected = model(frames)
+        expected = model.scores(frames)
         try:
             net = frozen_copy(model.net)
             handlers = FrozenConvolutions(net, model.to_input(frames[:1])).handlers()
             found = torch.cat([quick(frame) for frame in frames.split(1)])
         except FAILURES:
             return model
-    return quick if (found - expected).abs().max() <= TOLERANCE * expected.abs().max() else model
+    agrees = (found - expected).abs().max() <= TOLERANCE * expected.abs().max()
+    return (lambda frames: model.decide(quick(frames))) if agrees else model

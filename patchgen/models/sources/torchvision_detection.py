@@ -49,6 +49,8 @@ class Candidates(nn.Module):
 
 
 class TorchvisionDetector(Detector):
+    decides = False
+
     def __init__(self, net: nn.Module, **options: Any) -> None:
         options["outputs"] = "logits"
         super().__init__(net if isinstance(net, Candidates) else Candidates(net.eval()), **options)
