@@ -139,7 +139,9 @@ def test_masked_gradients_are_flagged(model, attack, cli, scenes, tmp_path):
     flags = ["--attack", attack, "--defence", "blur", "--steps", 4, "--images", 10, "--photos", scenes]
     code, text = cli("harden", "--model", f"{TESTS / 'toys.py'}:{model}", *flags, "--out", tmp_path)
     assert code == 0 and text.startswith("Inconclusive")
-    assert {"masked": "The gradient misleads", "rounded": "An unbounded attack fails"}[model] in (tmp_path / "report.html").read_text()
+    assert {"masked": "The gradient misleads", "rounded": "An unbounded attack fails"}[model] in (
+        tmp_path / "report.html"
+    ).read_text()
 
 
 def test_a_patch_is_trained_through_a_hard_and_a_random_step(scenes):

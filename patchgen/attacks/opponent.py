@@ -82,7 +82,7 @@ class Opponent:
             self.standin.forget_shapes()
         tiles = self._world.expose(draw.shots, colours, self._alpha)
         if self._goal.erratic:
-            tiles.register_hook(lambda pull: normalize(pull, dim=(1, 2, 3), eps=1e-20))
+            tiles.register_hook(lambda pull: normalize(pull.flatten(1), eps=1e-20).view_as(pull))
         frames = self._surround(draw, tiles)
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)

@@ -174,7 +174,9 @@ class ReliabilityBin(Record):
 class AlarmRecord(Record):
     """How often the alarm was raised."""
 
+    photos: Rate
     clean: Rate
+    """The same photos through the simulated camera."""
     control: Rate
     old: Rate
     new: Rate

@@ -35,23 +35,13 @@ class Others:
         waiting = [name for name in sources if not bench.rows("transfer", name=name)]
         share = seconds / max(1, len(waiting) - 0.75)  # The main patch needs no training.
         for number, (name, side) in enumerate(sources.items()):
-            if name in waiting:
-                stem, known = f"transfer-{number}", {model.name for model in side.models}
-                patch = (
-                    bench.train(stem, f"Training on {name}", side, bench.situation, share) if number else bench.patch
-                )
-                bench.add(
-                    *(
-                        row_of(
-                            "transfer",
-                            name,
-                            each,
-                            left_out=each.rows[0].model not in known,
-                            picture=stem if number else None,
-                        )
-                        for each in bench.score_all(stem, patch, self._victims, bench.situation, share)
-                    )
-                )
+            if name not in waiting:
+                continue
+            stem, known = f"transfer-{number}", {model.name for model in side.models}
+            patch = bench.train(stem, f"Training on {name}", side, bench.situation, share) if number else bench.patch
+            scored = bench.score_all(stem, patch, self._victims, bench.situation, share)
+            rows = [row_of("transfer", name, trials, picture=stem if number else None) for trials in scored]
+            bench.add(*(row.model_copy(update={"left_out": row.model not in known}) for row in rows))
 
 
 def _together(side: Side) -> str:

@@ -135,13 +135,13 @@ class PatchContest:
 
     @torch.no_grad()
     def samples(self, model: Model, old: Patch) -> tuple[Tensor, Tensor]:
-        """Half of the harmless frames have a harmless sticker, so that the alarm is not just for stickers."""
+        """Harmless frames are photos as they are, filmed, and filmed with a harmless sticker."""
         world, generator = self._world, seeded(Stream.WEIGHTS, self._settings.seed)
         patch, control = (world.sticker(each.image) for each in (old, control_for(old)))
         harmless, attacked = [], []
         for scenes in self._found.fit().sample(ALARM_FRAMES).frames.expand(-1, 3, -1, -1).split(8):
             shots = world.prepare(world.draw(len(scenes), generator), scenes.to(world.device), patch[1])
-            harmless += [world.expose_clean(shots)[:4].cpu(), world.expose(shots, *control)[4:].cpu()]
+            harmless += [scenes / 255, world.expose_clean(shots)[:4].cpu(), world.expose(shots, *control)[4:].cpu()]
             attacked.append(world.expose(shots, *patch).cpu())
         return torch.cat(harmless), torch.cat(attacked)
 

@@ -12,21 +12,21 @@ from patchgen.defences.detecting import Detecting, signals
 from patchgen.defences.masking import DoubleMasking
 from patchgen.defences.smoothing import Smoothing
 from patchgen.errors import GradientError
-from patchgen.evaluation.intervals import Rate, rate_of
 from patchgen.evaluation.pixels import PixelScoring, held
 from patchgen.evaluation.trials import Trials
 from patchgen.files import write_atomically
 from patchgen.goals.classifying import Untargeted
 from patchgen.hardening.alarm import fit_alarm
-from patchgen.hardening.certificates import RISK, Certificate, certify_masking, certify_smoothing
 from patchgen.hardening.fitting import fit, trainable_copy
 from patchgen.hardening.masking_checks import masking_signs, transfer_sign
 from patchgen.jobs.examples import Material
+from patchgen.jobs.hardening.alarms import alarm_record
+from patchgen.jobs.hardening.certifying import certify
 from patchgen.jobs.hardening.contests import Contest, labelled_by, probe_of
 from patchgen.listener import Listener
 from patchgen.models.model import Model
 from patchgen.models.sources.weights import save_weights
-from patchgen.reporting.records import AlarmRecord, CertificateRecord, DefenceRow, ReliabilityBin
+from patchgen.reporting.records import CertificateRecord, DefenceRow
 from patchgen.reporting.run import Run
 from patchgen.settings.pixels import HardenSettings
 from patchgen.settings.spec import Spec
@@ -35,8 +35,6 @@ from patchgen.world.views import Stream, seeded
 FITTED = ("none", "detect", "retrain")
 EPOCHS = 6
 STEP_SIZES = {"lab": 2e-3, "trained": 2e-5}
-RADII = (0, 0.5, 1, 1.5)
-"""Where certified accuracy is stated, in deviations of the noise."""
 
 
 class Table:
@@ -68,6 +66,7 @@ class Table:
         attacked = self._model if name == "detect" else model
         signs = [*masking_signs(attacked, goal, self._examples, probe_of(self._settings))]
         clean = PixelScoring(model, goal, self._examples).trials()
+        left = [held(each.where(arm="patch")) for each in (old, new) if each]
         return DefenceRow(
             defence=name if name in FITTED else "+".join(each.name for each in model.defences),
             accuracy=clean.accuracy(),
@@ -75,14 +74,10 @@ class Table:
             control=old.rate("control") if old.where(arm="control") else None,
             old=old.rate(),
             new=new.rate() if new else None,
-            attacked_accuracy=min(
-                (held(each.where(arm="patch")) for each in (old, new) if each), key=lambda r: r.success or 0
-            )
-            if self._settings.untargeted
-            else None,
+            attacked_accuracy=min(left, key=lambda rate: rate.success or 0) if self._settings.untargeted else None,
             masking=[*transfer_sign(old.rate(), new.rate() if new else None), *signs],
             certificate=self._certificate(model),
-            alarm=_alarm_record(old, new) if any(row.alarm is not None for row in clean) else None,
+            alarm=alarm_record(clean, old, new or Trials()) if any(row.alarm is not None for row in clean) else None,
         )
 
     def _defended(self, name: str) -> Model:
@@ -128,41 +123,8 @@ class Table:
         defence = model.defences[0] if len(model.defences) == 1 else None
         if not isinstance(defence, Smoothing | DoubleMasking):
             return None
-        examples, samples = self._examples.sample(self._settings.certify), self._settings.samples
-        found: list[Certificate | None] = []
-        for frame in examples.frames.to(model.device) / 255:
-            self._listener.progress(f"Certifying {model.name}", len(found) / len(examples))
-            found.append(
-                certify_smoothing(self._model, defence, frame, samples)
-                if isinstance(defence, Smoothing)
-                else certify_masking(self._model, defence, frame)
-            )
-        if isinstance(defence, Smoothing):
-            radii = {f"L2 radius {each * defence.sigma:.3g}": each * defence.sigma for each in RADII}
-            covers = (
-                f"Any change to the model's input within that L2 length, on a scale of 0 to 1, leaves the majority "
-                f"under noise as it is. Each certificate rests on {samples} samples and is wrong with chance {RISK}. "
-                "A sticker is a far larger change, so this says nothing of one."
-            )
-        else:
-            side = defence.side_px(examples.frames)
-            radii = {f"a square of {side} px": side}
-            covers = (
-                f"One sticker that fits in an upright square of {side} px ({defence.side:.0%} of the frame's side), "
-                "anywhere, with the rest of the picture unchanged. It says nothing of a larger sticker, or of two."
-            )
-        pairs = list(zip(examples.units, found, examples.classes.tolist(), strict=True))
-        return CertificateRecord(
-            covers=covers,
-            abstained=rate_of((unit, each is None) for unit, each, _ in pairs),
-            accuracy={
-                words: rate_of(
-                    (unit, bool(each and each.predicted == true and each.radius >= radius))
-                    for unit, each, true in pairs
-                )
-                for words, radius in radii.items()
-            },
-        )
+        examples = self._examples.sample(self._settings.certify)
+        return certify(self._model, defence, examples, self._settings.samples, self._listener)
 
 
 @torch.no_grad()
@@ -172,25 +134,3 @@ def _latency_ms(model: Model, frame: torch.Tensor) -> float:
         model(frame), model.alarms(frame)
         marks.append(time.perf_counter())
     return 1000 * statistics.median(late - early for early, late in pairwise(marks))
-
-
-def _alarm_record(old: Trials, new: Trials | None) -> AlarmRecord:
-    def raised(trials: Trials, arm: str) -> Rate:
-        return rate_of((row.unit, bool(row.alarm)) for row in trials.where(arm=arm))
-
-    halves = [row for row in old if row.arm in ("patch", "clean")]
-    groups = ([row for row in halves if min(4, int(5 * (row.suspicion or 0))) == place] for place in range(5))
-    return AlarmRecord(
-        clean=raised(old, "clean"),
-        control=raised(old, "control"),
-        old=raised(old, "patch"),
-        new=raised(new or Trials(), "patch"),
-        reliability=[
-            ReliabilityBin(
-                stated=statistics.mean(row.suspicion or 0 for row in rows),
-                attacks=rate_of((row.unit, row.arm == "patch") for row in rows),
-            )
-            for rows in groups
-            if rows
-        ],
-    )
