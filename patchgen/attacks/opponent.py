@@ -87,6 +87,7 @@ class Opponent:
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)
         loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
+        loss = loss + stage.lure * self._goal.lure(scores, reference)
         if (suspicion := suspicion_of(self._defences, self.standin, frames)) is not None:
             loss, margin = loss + CAUTION * softplus(suspicion + 1), margin.minimum(-suspicion.detach())
         if isinstance(shortcut, KeptTokens) and shortcut.attention:

@@ -54,6 +54,7 @@ def heat_stage(heat: int, step: int) -> Stage:
     return replace(
         stage,
         rivalry=stage.rivalry * opening.rivals,
+        lure=stage.lure * opening.rivals,
         attention=2.5 * stage.attention * opening.eager,
         soft_curves=opening.eager,
         context=not opening.eager,

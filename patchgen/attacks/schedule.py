@@ -25,6 +25,8 @@ class Stage:
     attention: float
     """For a transformer, the weight on drawing the class token's attention to the patch."""
     rivalry: float
+    lure: float
+    """The weight on the goal's lure."""
     soft_curves: bool = False
     """Whether SiLU, GELU and their like get smoothed derivatives too."""
     context: bool = True
@@ -42,4 +44,5 @@ def stage_at(fraction: float) -> Stage:
         far_tokens=FAR_TOKENS[fraction >= LATE],
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY,
+        lure=max(0, 1 - fraction / LATE),
     )

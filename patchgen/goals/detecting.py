@@ -17,6 +17,7 @@ ON_OBJECT = 0.5
 NEAR_OBJECT = 0.35
 """Training also works on candidates that a small shift would put on the object."""
 SPARE_ODDS = 3.0
+DECOYS = 6.0
 _AWAY = 30.0
 
 
@@ -78,6 +79,11 @@ class Hide(DetectionGoal):
     def __init__(self, model: Detector, *, on_object: bool) -> None:
         super().__init__(model)
         self.words = "miss the object that carries it" if on_object else "miss the scene's main object"
+
+    def lure(self, scores: Tensor, reference: Tensor) -> Tensor:
+        """A patch full of false objects breaks the real one up, and gives a far steadier gradient than hiding does."""
+        others = _nearness(scores.detach(), reference[:, :4]) < NEAR_OBJECT
+        return -DECOYS * (scores[..., 4:].amax(2) * others).mean(1)
 
     def concerns(self, classes: Tensor, reference: Tensor) -> Tensor:
         return (classes == reference[:, 4:]) | reference[:, :1].isfinite()

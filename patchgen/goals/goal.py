@@ -67,6 +67,10 @@ class Goal(ABC):
         `rivalry`, from 0 to 1, is the weight on lowering what competes with the goal, against raising the goal itself.
         """
 
+    def lure(self, scores: Tensor, reference: Tensor) -> Tensor | float:
+        """A further loss that leads a patch somewhere promising, and that training fades out."""
+        return 0.0
+
     def own_loss(self, scores: Tensor, reference: Tensor) -> Tensor:
         """The loss when each frame has an attack of its own."""
         return self.loss(scores, reference, 1)
