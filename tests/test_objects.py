@@ -223,3 +223,9 @@ def test_an_embedding_is_pushed_away_or_towards(towards, items, tmp_path):
     assert len(filmed) == 36
     if towards:
         assert filmed.rows[0].watched > 0.99 and filmed.rows[18].watched < -0.9
+
+
+def test_an_audit_takes_an_embedder(items, tmp_path, monkeypatch):
+    monkeypatch.setattr("patchgen.jobs.auditing.bench.Bench.views_in", lambda *_, **__: 12)
+    run = patchgen.jobs.audit(out=tmp_path, model=f"{TESTS / 'toys.py'}:hues", photos=items, steps=20)
+    assert {row.study for row in run.record.audit.rows} == {"size", "worst"} and len(run.record.audit.envelope) == 7
