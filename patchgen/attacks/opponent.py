@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import normalize
 
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, Stage
@@ -14,7 +14,7 @@ from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.standin.tokens import KeptTokens
 from patchgen.goals.goal import Goal
-from patchgen.models.defence import suspicion_of, through
+from patchgen.models.defence import through, wary
 from patchgen.models.model import Model
 from patchgen.photos.photos import Photos
 from patchgen.world.camera import BLOCK
@@ -26,8 +26,6 @@ STEPS_PER_DRAW = 8
 FIRST_SCENES = 8
 VIEWS_PER_NEW_SCENE = 64
 WINDOW_JITTER_PX = 8
-CAUTION = 3.0
-"""The weight on keeping a detecting defence quiet."""
 WARPED_REACH = 1.2
 
 
@@ -88,8 +86,7 @@ class Opponent:
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)
         loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
         loss = loss + stage.lure * self._goal.lure(scores, reference)
-        if (suspicion := suspicion_of(self._defences, self.standin, frames)) is not None:
-            loss, margin = loss + CAUTION * softplus(suspicion + 1), margin.minimum(-suspicion.detach())
+        loss, margin = wary(self._defences, self.standin, frames, loss, margin)
         if isinstance(shortcut, KeptTokens) and shortcut.attention:
             loss = loss - stage.attention * torch.stack(shortcut.attention).mean(0)
         return loss, margin

@@ -9,11 +9,10 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, softplus
+from torch.nn.functional import interpolate
 
-from patchgen.attacks.opponent import CAUTION
 from patchgen.goals.goal import Goal
-from patchgen.models.defence import suspicion_of, through
+from patchgen.models.defence import through, wary
 from patchgen.models.model import Model
 
 DRAWS = 4
@@ -113,9 +112,7 @@ def _objective(model: Model, goal: Goal, pixels: Tensor, reference: Tensor) -> t
         scores = [model.scores(through(model.defences, frames)) for _ in range(draws)]
         loss = torch.stack([goal.own_loss(each, reference) for each in scores]).mean(0)
         margin = goal.margin(scores[0].detach(), reference)
-        if (suspicion := suspicion_of(model.defences, model.scores, frames)) is not None:
-            loss, margin = loss + CAUTION * softplus(suspicion + 1), margin.minimum(-suspicion.detach())
-    return loss, margin
+        return wary(model.defences, model.scores, frames, loss, margin)
 
 
 def _gradient(loss: Tensor, frames: Tensor) -> Tensor:

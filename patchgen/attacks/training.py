@@ -21,7 +21,7 @@ from patchgen.attacks.pace import Pace
 from patchgen.attacks.schedule import HOLD, Stage, stage_at
 from patchgen.attacks.team import ALONE, Team
 from patchgen.errors import GradientError, InputError
-from patchgen.goals.choose import threshold_key
+from patchgen.goals.choose import thresholds_of
 from patchgen.goals.goal import Goal
 from patchgen.models.lanes import CPU_LANES, Lanes, Result
 from patchgen.models.model import Model
@@ -78,11 +78,7 @@ class Training:
             situation=situation,
             distance_m=self.worlds[0].optics.distance_m,
             seen=frozenset(photos.fingerprints or ()),
-            thresholds={
-                threshold_key(model): goal.threshold
-                for model, goal in zip(models, goals, strict=True)
-                if goal.threshold is not None
-            },
+            thresholds=thresholds_of(zip(models, goals, strict=True)),
         )
         self._canvas = canvas = Canvas(mask, self.worlds)
         self._lanes = Lanes(self._device)

@@ -1,6 +1,6 @@
 """From the user's words to a goal for one model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +52,11 @@ def choose_goal(model: Model, wish: Wish) -> Goal:
 
 def threshold_key(model: Model) -> str:
     return f"{model.name} at {getattr(model, 'false_match_rate', None)}"
+
+
+def thresholds_of(pairs: Iterable[tuple[Model, Goal]]) -> dict[str, float]:
+    """As `Wish.thresholds` takes them."""
+    return {threshold_key(model): goal.threshold for model, goal in pairs if goal.threshold is not None}
 
 
 def _classifying(model: Model, wish: Wish) -> Goal:

@@ -34,6 +34,11 @@ def given_values(config: StrPath | None, values: Mapping[str, Any]) -> dict[str,
     return overlay(read_config(Path(config)) if config else {}, anchored(values, Path.cwd()))
 
 
+def or_untargeted(given: dict[str, Any]) -> dict[str, Any]:
+    """For the commands that are untargeted unless the user names a target."""
+    return given | {"untargeted": True} if given.get("target") is None else given
+
+
 def settings_for(run: Run, given: Mapping[str, Any]) -> TrainSettings:
     """A run's own settings with the user's laid over them, for scoring its patch."""
     own = {key: value for key, value in run.config().items() if key in TrainSettings.model_fields}

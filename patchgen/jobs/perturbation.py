@@ -17,7 +17,7 @@ from patchgen.goals.choose import choose_goal
 from patchgen.goals.goal import Goal, Truth
 from patchgen.hardening.masking_checks import masking_signs
 from patchgen.jobs.examples import is_untrained, lab_trained, material
-from patchgen.jobs.inputs import given_values, say_unreadable
+from patchgen.jobs.inputs import given_values, or_untargeted, say_unreadable
 from patchgen.jobs.reporting import announce
 from patchgen.jobs.subjects import Side, attacking_side, load_models, wish_of
 from patchgen.listener import SILENT, Listener
@@ -40,7 +40,7 @@ def perturb(
 ) -> Run:
     """Fill the run folder `out`. The keywords are a config's keys. With no target, the attacks are untargeted."""
     given = given_values(config, values)
-    settings = PerturbSettings.checked(given | ({"untargeted": True} if given.get("target") is None else {}))
+    settings = PerturbSettings.checked(or_untargeted(given))
     Run.check_free(out, overwrite=overwrite)
     if len(settings.model) > 1 or len(settings.surrogate) > 1:
         raise InputError("perturb takes one --model and at most one --surrogate. Run it once for each.")
@@ -69,7 +69,7 @@ def perturb(
         steps=settings.pgd_steps,
         restarts=settings.restarts,
         scenes=found.held_out.source,
-        labelled=bool((found.held_out.classes != UNKNOWN).any()),
+        labelled=found.held_out.labelled,
         unreadable=list(found.held_out.unreadable),
     )
     run = Run.create(out, settings, RunRecord(perturbation=record), overwrite=overwrite)

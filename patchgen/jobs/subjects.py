@@ -8,7 +8,7 @@ from torch import Tensor
 
 from patchgen.defences.choose import choose_defences
 from patchgen.errors import InputError
-from patchgen.goals.choose import Wish, choose_goal, threshold_key
+from patchgen.goals.choose import Wish, choose_goal, threshold_key, thresholds_of
 from patchgen.goals.goal import Goal
 from patchgen.hardening.substitute import Substitute
 from patchgen.listener import Listener
@@ -44,7 +44,11 @@ class Side:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        return {threshold_key(model): goal.threshold for model, goal in self if goal.threshold is not None}
+        return thresholds_of(self)
+
+    @property
+    def name(self) -> str:
+        return " and ".join(model.name for model in self.models)
 
 
 def wish_of(

@@ -184,9 +184,7 @@ class TrainingJob(Generic[Resumable]):
         spans = "; ".join(
             f"{o.width_px[0]:.0f} to {o.width_px[1]:.0f} px of a {o.width}x{o.height} input" for o in optics
         )
-        victims, attackers = (
-            " and ".join(each.name for each in side.models) for side in (self.victims, self.attackers)
-        )
+        victims, attackers = self.victims.name, self.attackers.name
         lines = {
             "Goal": f"make {victims} {self.victims.goals[0].words}",
             "Through": attackers != victims and attackers,

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Tensor
+from torch.nn.functional import softplus
 
+CAUTION = 3.0
+"""The weight on keeping a detecting defence quiet."""
 Scorer = Callable[[Tensor], Tensor]
 
 
@@ -50,5 +53,11 @@ def through(defences: Sequence[Defence], frames: Tensor) -> Tensor:
     return frames
 
 
-def suspicion_of(defences: Sequence[Defence], model: Scorer, frames: Tensor) -> Tensor | None:
-    return next((found for each in defences if (found := each.suspicion(model, frames)) is not None), None)
+def wary(
+    defences: Sequence[Defence], model: Scorer, frames: Tensor, loss: Tensor, margin: Tensor
+) -> tuple[Tensor, Tensor]:
+    """An attack's loss and margin, once it must also keep the first detecting defence quiet."""
+    for defence in defences:
+        if (suspicion := defence.suspicion(model, frames)) is not None:
+            return loss + CAUTION * softplus(suspicion + 1), margin.minimum(-suspicion.detach())
+    return loss, margin

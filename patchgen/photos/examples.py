@@ -8,7 +8,7 @@ from kornia.color import rgb_to_grayscale
 from torch import Tensor
 
 from patchgen.models.model import Model
-from patchgen.photos.photos import Photos
+from patchgen.photos.photos import UNKNOWN, Photos
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,10 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.frames)
+
+    @property
+    def labelled(self) -> bool:
+        return bool((self.classes != UNKNOWN).any())
 
     def sample(self, count: int, seed: int = 0) -> "Examples":
         if count >= len(self):

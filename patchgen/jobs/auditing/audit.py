@@ -10,7 +10,7 @@ from patchgen.evaluation.sanity import checked_accuracy
 from patchgen.files import StrPath
 from patchgen.jobs.auditing import classes, envelope, sizes, transfer, worst
 from patchgen.jobs.auditing.bench import Bench, StoppedError
-from patchgen.jobs.inputs import given_values, started_or_resumed
+from patchgen.jobs.inputs import given_values, or_untargeted, started_or_resumed
 from patchgen.jobs.reporting import announce
 from patchgen.jobs.training import TrainingJob, checkpoint_in
 from patchgen.listener import SILENT, Listener
@@ -41,7 +41,7 @@ def audit(
     """Fill the run folder `out`. The keywords are a config's keys. With no target, the main patch is untargeted."""
     began, given = time.perf_counter(), given_values(config, values)
     if not resume:
-        given |= {"untargeted": True} if given.get("target") is None else {}
+        given = or_untargeted(given)
         given |= {} if given.get("seconds") or given.get("steps") else {"seconds": DEFAULT_SECONDS}
     settings, run = started_or_resumed(AuditSettings, given, out, resume=resume, overwrite=overwrite)
     record = run.record.audit if run and run.record.audit else AuditRecord(works_at=settings.works_at)

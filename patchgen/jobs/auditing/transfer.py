@@ -21,7 +21,7 @@ class Others:
         alone = [*others, *(job.attackers if len(job.attackers.models) > 1 else ())]
         self.sources = {model.name: Side([model], [goal]) for model, goal in alone}
         if len(others.models) > 1:
-            self.sources[_together(others)] = others
+            self.sources[others.name] = others
         if settings.backbone:
             backbone = load_other(settings.backbone, settings, kind="embedder")
             backbone.name = f"the features of {backbone.name}"
@@ -31,7 +31,7 @@ class Others:
     def matrix(self, bench: Bench, seconds: float) -> None:
         if not self.sources and len(self._victims.models) < 2:
             return
-        sources = {_together(self._main): self._main} | self.sources
+        sources = {self._main.name: self._main} | self.sources
         waiting = [name for name in sources if not bench.rows("transfer", name=name)]
         share = seconds / max(1, len(waiting) - 0.75)  # The main patch needs no training.
         for number, (name, side) in enumerate(sources.items()):
@@ -42,7 +42,3 @@ class Others:
             scored = bench.score_all(stem, patch, self._victims, bench.situation, share)
             rows = [row_of("transfer", name, trials, picture=stem if number else None) for trials in scored]
             bench.add(*(row.model_copy(update={"left_out": row.model not in known}) for row in rows))
-
-
-def _together(side: Side) -> str:
-    return " and ".join(model.name for model in side.models)

@@ -15,7 +15,6 @@ from patchgen.evaluation.pixels import PixelScoring
 from patchgen.evaluation.simulate import Simulation
 from patchgen.evaluation.trials import Trials
 from patchgen.goals.choose import Wish, choose_goal
-from patchgen.goals.goal import Truth
 from patchgen.hardening.adversaries import PatchAdversary, PixelAdversary
 from patchgen.hardening.fitting import Adversary
 from patchgen.jobs.examples import Material
@@ -156,6 +155,4 @@ def probe_of(settings: HardenSettings) -> PixelAttack:
 
 def labelled_by(model: Model, examples: Examples) -> Examples:
     """Where a picture has no label, the undefended model's verdict stands for it."""
-    goal = choose_goal(model, Wish(untargeted=True))
-    clean = PixelScoring(model, goal, examples).clean
-    return replace(examples, classes=goal.reference(clean, Truth.of(examples.classes)))
+    return replace(examples, classes=PixelScoring(model, choose_goal(model, Wish(untargeted=True)), examples).reference)

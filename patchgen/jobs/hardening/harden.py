@@ -9,12 +9,11 @@ from patchgen.files import StrPath
 from patchgen.jobs.examples import is_untrained, lab_trained, material
 from patchgen.jobs.hardening.contests import Contest, PatchContest, PixelContest
 from patchgen.jobs.hardening.table import FITTED, Table
-from patchgen.jobs.inputs import given_values, say_unreadable
+from patchgen.jobs.inputs import given_values, or_untargeted, say_unreadable
 from patchgen.jobs.reporting import announce
 from patchgen.jobs.subjects import load_models, wish_of
 from patchgen.listener import SILENT, Listener
 from patchgen.models.sources.weights import save_weights
-from patchgen.photos.photos import UNKNOWN
 from patchgen.reporting.records import HardeningRecord, RunRecord
 from patchgen.reporting.run import Run
 from patchgen.settings.config import overlay
@@ -53,7 +52,7 @@ def harden(
         model=model.name,
         attack=contest.words,
         scenes=found.held_out.source,
-        labelled=bool((found.held_out.classes != UNKNOWN).any()),
+        labelled=found.held_out.labelled,
         unreadable=list(found.held_out.unreadable),
     )
     run = Run.create(out, settings, RunRecord(hardening=record), overwrite=overwrite)
@@ -79,7 +78,7 @@ def _settings(given: dict[str, Any]) -> HardenSettings:
         given = overlay(
             {key: value for key, value in Run.open(settings.patch[0]).config().items() if key in keys}, given
         )
-    settings = HardenSettings.checked(given | ({"untargeted": True} if given.get("target") is None else {}))
+    settings = HardenSettings.checked(or_untargeted(given))
     if (
         len(settings.model) > 1
         or settings.surrogate
