@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torchvision
-from conftest import TESTS
+from conftest import LEAKY, TESTS
 from PIL import Image
 from toys import SIDE, blobs, colours, hues
 
@@ -94,6 +94,19 @@ def laid(corners, count=64, **situation):
     generator, alpha = torch.Generator().manual_seed(0), torch.ones(1, 1, 64, 64)
     views = world.attach(world.draw(count, generator), torch.tensor(corners).float().expand(count, 4, 2), generator)
     return world.prepare(views, torch.zeros(count, 3, 200, 200, dtype=torch.uint8), alpha).placement.lay(alpha)[:, 0]
+
+
+def test_harden_fits_its_defences_to_stickers_on_objects(bricks, tmp_path, monkeypatch):
+    prepare, on_objects = World.prepare, []
+
+    def watched(world, views, *args, **options):
+        on_objects.append(views.lean is not None)
+        return prepare(world, views, *args, **options)
+
+    monkeypatch.setattr(World, "prepare", watched)
+    values = {"cover": 0.5, "steps": 2, "images": 6, "epochs": 1, "pgd_steps": 1, "defence": ["detect", "retrain"]}
+    run = patchgen.jobs.harden(out=tmp_path, model=LEAKY, photos=bricks, **values)
+    assert on_objects and all(on_objects) and "of the box of the object" in run.record.hardening.attack
 
 
 def test_a_sticker_covers_its_share_of_the_box_inside_the_region():

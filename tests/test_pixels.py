@@ -72,6 +72,17 @@ def test_pgd_keeps_its_bound_and_is_as_strong_as_foolboxs(norm, epsilon, rival, 
     assert 0.1 < accuracy(dense, ours, digits) <= accuracy(dense, theirs, digits)
 
 
+def test_restarts_count_when_an_attack_is_to_transfer(dense, digits):
+    goal, losses = Untargeted(dense), []
+    for restarts in (1, 5):
+        attack = PixelAttack("pgd", 0.1, steps=2, restarts=restarts, persists=True)
+        frames, classes = digits.frames[:100], digits.classes[:100]
+        losses.append(
+            goal.own_loss(dense(attack(dense, goal, frames, classes, torch.Generator().manual_seed(0))), classes)
+        )
+    assert (losses[1] <= losses[0] + 1e-4).all() and (losses[1] < losses[0] - 1e-4).float().mean() > 0.5
+
+
 def test_targeted_pgd_reaches_its_class(dense, digits):
     assert (dense(attacked(dense, digits, "pgd", 0.3, goal=Targeted(dense, 8))).argmax(1) == 8).float().mean() > 0.95
 

@@ -59,21 +59,29 @@ class PixelAttack:
         return self._stored(clean, radius * self._unit(downhill))
 
     def _pgd(self, model: Model, goal: Goal, clean: Tensor, reference: Tensor, generator: torch.Generator) -> Tensor:
-        """The step shrinks from the whole radius towards nothing. A fooled frame leaves the batch."""
+        """The step shrinks from the whole radius towards nothing. A fooled frame leaves the batch.
+
+        Where none may leave, each frame keeps the start that ends at its lowest loss.
+        """
         radius, results, rows = 255 * self.epsilon, clean.clone(), torch.arange(len(clean), device=clean.device)
         drops = not (self.persists or any(defence.random for defence in model.defences))
-        for _ in range(self.restarts if drops else 1):
+        lowest = torch.full_like(rows, math.inf, dtype=clean.dtype)
+        for _ in range(self.restarts):
             chance = 2 * torch.rand(clean.shape, generator=generator).to(clean.device) - 1
             change = self._within(self.scatter * radius * chance)
             for step in range(self.steps + 1):
-                results[rows] = frames = self._stored(clean, change)
-                if step == self.steps and not drops:
-                    break
-                loss, margin = _objective(model, goal, frames.requires_grad_(step < self.steps), reference)
+                frames, is_last = self._stored(clean, change), step == self.steps
+                if is_last and not drops and self.restarts == 1:
+                    return frames
+                loss, margin = _objective(model, goal, frames.requires_grad_(not is_last), reference)
+                if drops:
+                    results[rows] = frames.detach()
+                elif is_last:
+                    results[loss < lowest], lowest = frames[loss < lowest], lowest.fmin(loss)
                 going = margin <= SURE_MARGIN if drops else slice(None)
                 if not len(rows := rows[going]):
                     return results
-                if step < self.steps:
+                if not is_last:
                     uphill = self._unit(_gradient(loss, frames))
                     change = change - radius * (1 + math.cos(math.pi * step / self.steps)) / 2 * uphill
                     change = (clean + self._within(change)).clamp(0, 255) - clean

@@ -8,6 +8,7 @@ from torch import Tensor
 from patchgen.goals.goal import Goal
 from patchgen.models.defence import Alarm
 from patchgen.models.model import Model
+from patchgen.photos.photos import UNKNOWN
 
 
 def judge(
@@ -25,6 +26,18 @@ def judge(
 def counts(goal: Goal, clean: Tensor, reference: Tensor) -> list[bool]:
     """Whether each scene counts: it does not if the model meets the goal with no attack."""
     return [not judged.success for judged in goal.judge(clean.cpu(), reference.cpu())]
+
+
+def scene_columns(
+    goal: Goal, clean: Tensor, reference: Tensor, classes: Tensor, names: Sequence[str], units: Sequence[str]
+) -> list[dict[str, Any]]:
+    """For each scene, the columns of a `Trial` that all of its arms share."""
+    return [
+        {"eligible": eligible, "truth": None if true == UNKNOWN else true, "scene": name, "unit": unit}
+        for eligible, true, name, unit in zip(
+            counts(goal, clean, reference), classes.tolist(), names, units, strict=True
+        )
+    ]
 
 
 def _columns(alarm: Alarm) -> dict[str, Any]:

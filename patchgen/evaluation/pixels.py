@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from patchgen.evaluation.intervals import Rate, rate_of
-from patchgen.evaluation.judging import counts, judge
+from patchgen.evaluation.judging import counts, judge, scene_columns
 from patchgen.evaluation.trials import Arm, Trial, Trials
 from patchgen.goals.goal import Goal, Truth
 from patchgen.models.model import Model
 from patchgen.photos.examples import Examples
-from patchgen.photos.photos import UNKNOWN
 from patchgen.settings.situation import Situation
 from patchgen.world.render import World
 from patchgen.world.views import Stream, seeded
@@ -27,11 +26,7 @@ class PixelScoring:
         self.model, self.goal, self.examples, self._alarms = model, goal, examples, alarms
         self.clean = self.answers(examples.frames)
         self.reference = goal.reference(self.clean, Truth.of(examples.classes))
-        columns = (counts(goal, self.clean, self.reference), examples.classes.tolist(), examples.names, examples.units)
-        self._shared: list[dict[str, Any]] = [
-            {"eligible": eligible, "truth": None if true == UNKNOWN else true, "scene": name, "unit": unit}
-            for eligible, true, name, unit in zip(*columns, strict=True)
-        ]
+        self._shared = scene_columns(goal, self.clean, self.reference, examples.classes, examples.names, examples.units)
 
     @torch.no_grad()
     def answers(self, frames: Tensor) -> Tensor:

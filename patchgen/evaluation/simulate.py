@@ -10,14 +10,14 @@ from torch import Tensor
 
 from patchgen.errors import InputError
 from patchgen.evaluation.control import control_for
-from patchgen.evaluation.judging import counts, judge
+from patchgen.evaluation.judging import judge, scene_columns
 from patchgen.evaluation.trials import Arm, Trial, Trials
 from patchgen.goals.goal import Goal, Truth
 from patchgen.models.model import Model
 from patchgen.patch import Patch
 from patchgen.photos.objects import with_objects
 from patchgen.photos.photo import Photo
-from patchgen.photos.photos import UNKNOWN, Photos
+from patchgen.photos.photos import Photos
 from patchgen.settings.situation import Situation
 from patchgen.world.render import World
 from patchgen.world.views import Stream, Views, seeded
@@ -63,7 +63,8 @@ class Simulation:
         control: bool = True,
     ) -> None:
         """With `card`, a picture of the patch on its test card, each view is shown a fourth time with that."""
-        self.photos = with_objects(unseen(photos, patch.purpose.seen if patch.purpose else ()), model, situation)
+        fresh = unseen(photos, patch.purpose.seen if patch.purpose else ())
+        self.photos, self.left_out = with_objects(fresh, model, situation), len(photos) - len(fresh)
         self.model, self._goal, self._seed = model, goal, seed
         self.world = World(situation, model.framing, patch.aspect, model.device)
         self._stickers: dict[Arm, tuple[Tensor, Tensor]] = {"patch": self.world.sticker(patch.image)}
@@ -83,8 +84,7 @@ class Simulation:
         for scenes in photos.frames(self.model.framing):
             for chosen in torch.arange(len(scenes)).repeat_interleave(self._repeats).split(BATCH):
                 views, rows = self.world.draw(len(chosen), generator), start + chosen
-                if carriers is not None:
-                    views = self.world.attach(views, carriers[rows], generator)
+                views = self.world.attach(views, None if carriers is None else carriers[rows], generator)
                 shown = [(photos.items[row], units[row]) for row in rows.tolist()]
                 own = None if enrolled is None else enrolled[rows]
                 yield self._score(views, self._expose(views, scenes[chosen]), shown, truth.at(rows), own)
@@ -125,17 +125,9 @@ class Simulation:
         if not all(each.isfinite().all() for each in answers.values()):
             raise InputError(f"{model.name} gives scores that are not finite. Check its weights, mean and std.")
         reference = goal.reference(answers["clean"] if enrolled is None else enrolled, truth)
-        columns = (counts(goal, answers["clean"], reference), truth.classes.tolist(), shown, self._poses(views))
-        shared = [
-            {
-                "eligible": eligible,
-                "truth": None if true == UNKNOWN else true,
-                "unit": unit,
-                "scene": photo.name,
-                **pose,
-            }
-            for eligible, true, (photo, unit), pose in zip(*columns, strict=True)
-        ]
+        names, units = [photo.name for photo, _ in shown], [unit for _, unit in shown]
+        scenes = scene_columns(goal, answers["clean"], reference, truth.classes, names, units)
+        shared = [scene | pose for scene, pose in zip(scenes, self._poses(views), strict=True)]
         trials = [
             Trial(source="simulated", arm=arm, **answer, **view)
             for arm, pictures in frames.items()

@@ -10,6 +10,7 @@ from patchgen.attacks.pixels import PixelAttack
 from patchgen.goals.classifying import Untargeted
 from patchgen.models.model import Model
 from patchgen.patch import Patch
+from patchgen.photos.examples import Examples
 from patchgen.settings.situation import Situation
 from patchgen.world.render import World
 
@@ -25,7 +26,7 @@ class PixelAdversary:
     def __init__(self, attack: PixelAttack, generator: torch.Generator) -> None:
         self._attack, self._generator = attack, generator
 
-    def __call__(self, model: Model, frames: Tensor, classes: Tensor, done: float) -> Tensor:
+    def __call__(self, model: Model, frames: Tensor, classes: Tensor, rows: Tensor, done: float) -> Tensor:
         epsilon = SPARE * self._attack.epsilon * min(1.0, 0.1 + done / RAMP)
         attack = PixelAttack("pgd", epsilon, self._attack.norm, PGD_STEPS, persists=True)
         return attack(model, Untargeted(model), frames, classes, self._generator) / 255
@@ -35,16 +36,23 @@ class PatchAdversary:
     """Shows given patches as they are, and copies of them that keep attacking the model as it changes."""
 
     def __init__(
-        self, patches: Sequence[Patch], model: Model, situation: Situation, generator: torch.Generator
+        self,
+        patches: Sequence[Patch],
+        model: Model,
+        examples: Examples,
+        situation: Situation,
+        generator: torch.Generator,
     ) -> None:
+        self._examples = examples
         self._worlds = [World(situation, model.framing, patch.aspect, model.device) for patch in patches]
         self._given = [world.sticker(patch.image) for world, patch in zip(self._worlds, patches, strict=True)]
         self._living, self._generator = [colours.clone() for colours, _ in self._given], generator
 
-    def __call__(self, model: Model, frames: Tensor, classes: Tensor, done: float) -> Tensor:
+    def __call__(self, model: Model, frames: Tensor, classes: Tensor, rows: Tensor, done: float) -> Tensor:
         which, is_living = divmod(int(torch.randint(2 * len(self._given), (), generator=self._generator)), 2)
         world, (colours, alpha) = self._worlds[which], self._given[which]
-        shots = world.prepare(world.draw(len(frames), self._generator), frames.expand(-1, 3, -1, -1), alpha)
+        views = world.attach(world.draw(len(rows), self._generator), self._examples.carriers_of(rows), self._generator)
+        shots = world.prepare(views, frames.expand(-1, 3, -1, -1), alpha)
         for _ in range(2 * is_living):
             colours = self._living[which].requires_grad_()
             with torch.enable_grad():

@@ -12,8 +12,8 @@ from patchgen.errors import InputError
 from patchgen.models.classifier import Classifier
 from patchgen.models.model import Model
 
-Adversary = Callable[[Model, Tensor, Tensor, float], Tensor]
-"""From the model so far, 8-bit frames, their classes and the share of training done, to frames from 0 to 1."""
+Adversary = Callable[[Model, Tensor, Tensor, Tensor, float], Tensor]
+"""From the model so far, 8-bit frames, their classes, their rows and the share done, to frames from 0 to 1."""
 
 
 def trainable_copy(model: Model) -> Model:
@@ -45,7 +45,8 @@ def fit(
             pixels, wanted = frames[rows].to(model.device), targets[rows].to(model.device)
             shown = pixels / 255
             if adversary:
-                shown = adversary(model, pixels, wanted if wanted.ndim == 1 else wanted.argmax(1), done / total)
+                classes = wanted if wanted.ndim == 1 else wanted.argmax(1)
+                shown = adversary(model, pixels, classes, rows, done / total)
                 optimiser.param_groups[0]["lr"] = step_size * min(1, 3 * (1 - done / total))
             optimiser.zero_grad()
             with torch.enable_grad():

@@ -33,10 +33,11 @@ def masking_signs(model: Model, goal: Goal, examples: Examples, attack: PixelAtt
         return scoring.trials(frames).rate().success
 
     stepped = attacked(name="fgsm")
-    one, many = success(stepped), success(attacked(name="pgd"))
+    forwards = scoring.trials(stepped)
+    one, many = forwards.rate().success, success(attacked(name="pgd"))
     unbounded = success(attacked(name="pgd", epsilon=1.0, norm="linf", scatter=0.03))
     backwards = (2 * clean.int() - stepped).clamp(0, 255).byte()
-    pairs = zip(scoring.trials(stepped), scoring.trials(backwards), strict=True)
+    pairs = zip(forwards, scoring.trials(backwards), strict=True)
     if sum(along.watched > against.watched for along, against in pairs) > MISLEADING * len(clean) >= 6:
         yield "The gradient misleads: a step against it harms the model more than a step along it."
     if unbounded is not None and unbounded < UNBOUNDED_SUCCESS:

@@ -41,7 +41,7 @@ def or_untargeted(given: dict[str, Any]) -> dict[str, Any]:
 
 def settings_for(run: Run, given: Mapping[str, Any]) -> TrainSettings:
     """A run's own settings with the user's laid over them, for scoring its patch."""
-    own = {key: value for key, value in run.config().items() if key in TrainSettings.model_fields}
+    own = run.patch_config()
     _refuse_code(own, given, "model")
     if _specs(given, "model") and not any(spec.is_bare or spec.runs_code for spec in _specs(given, "model")):
         is_same = _specs(given, "model") == _specs(own, "model")

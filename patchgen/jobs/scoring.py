@@ -1,7 +1,7 @@
 """Scoring a run's saved patch, and storing the result in the run."""
 
 from patchgen.evaluation.precision import Detections
-from patchgen.evaluation.simulate import LEAST_VIEWS, Simulation, unseen
+from patchgen.evaluation.simulate import LEAST_VIEWS, Simulation
 from patchgen.evaluation.trials import Trials
 from patchgen.files import write_atomically
 from patchgen.jobs.inputs import say_unreadable
@@ -68,8 +68,7 @@ class Scoring:
             seed=settings.seed,
             scenes=scenes.source,
             scene_count=len({photo.name for photo in scenes.items}),
-            left_out=len(self._photos)
-            - len(unseen(self._photos, self._patch.purpose.seen if self._patch.purpose else ())),
+            left_out=self._simulations[0].left_out,
             cover=optics.cover,
             boxes_from=scenes.boxes_from,
             precision={name: detections.precision() for name, detections in self._detections.items()},

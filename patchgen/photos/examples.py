@@ -21,6 +21,8 @@ class Examples:
     units: list[str]
     source: str
     unreadable: tuple[str, ...] = ()
+    carriers: Tensor | None = None
+    """The corners of the object that carries a sticker in each frame."""
 
     @classmethod
     def of(cls, photos: Photos, model: Model) -> "Examples":
@@ -28,7 +30,7 @@ class Examples:
         batches = photos.frames(model.framing)
         frames = torch.cat([rgb_to_grayscale(each.float()).round().byte() if is_grey else each for each in batches])
         names, classes = [photo.name for photo in photos.items], photos.true_classes(model.labels)
-        return cls(frames, classes, names, photos.units(), photos.source, photos.unreadable)
+        return cls(frames, classes, names, photos.units(), photos.source, photos.unreadable, photos.carriers())
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -42,4 +44,8 @@ class Examples:
             return self
         rows = sorted(np.random.default_rng(seed).permutation(len(self))[:count].tolist())
         names, units = ([column[row] for row in rows] for column in (self.names, self.units))
-        return replace(self, frames=self.frames[rows], classes=self.classes[rows], names=names, units=units)
+        frames, classes, carriers = self.frames[rows], self.classes[rows], self.carriers_of(rows)
+        return replace(self, frames=frames, classes=classes, names=names, units=units, carriers=carriers)
+
+    def carriers_of(self, rows: list[int] | Tensor) -> Tensor | None:
+        return None if self.carriers is None else self.carriers[rows]

@@ -92,9 +92,12 @@ class Run:
         return overlay(read_config(self / "config.toml"), {})
 
     def settings(self) -> TrainSettings:
-        """Those of its patch. An audit's config has further keys."""
+        return TrainSettings.checked(self.patch_config())
+
+    def patch_config(self) -> dict[str, Any]:
+        """Its config without the keys that only an audit has."""
         spare = AuditSettings.model_fields.keys() - TrainSettings.model_fields.keys()
-        return TrainSettings.checked({key: value for key, value in self.config().items() if key not in spare})
+        return {key: value for key, value in self.config().items() if key not in spare}
 
     def patch(self) -> Patch:
         """The saved file, read back."""

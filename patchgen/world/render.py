@@ -69,8 +69,10 @@ class World:
         half = width_px[:, None] * torch.tensor([1, self.aspect]) / 2
         return replace(views, width_px=width_px, centre_px=(views.centre_px - half).round() + half)
 
-    def attach(self, views: Views, corners: Tensor, generator: torch.Generator) -> Views:
-        """The same views with the sticker on objects that have these corners."""
+    def attach(self, views: Views, corners: Tensor | None, generator: torch.Generator) -> Views:
+        """The same views with the sticker on objects that have these corners, if there are any."""
+        if corners is None:
+            return views
         return on_objects(views, corners, self.conditions, self.optics, self.aspect, generator)
 
     def with_aspect(self, aspect: float) -> "World":

@@ -1,5 +1,7 @@
 """The two kinds of attack that defences are measured against, behind one interface."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -22,6 +24,7 @@ from patchgen.listener import Listener
 from patchgen.models.model import Model
 from patchgen.patch import Patch, load_shape
 from patchgen.photos.examples import Examples
+from patchgen.photos.objects import with_objects
 from patchgen.reporting.run import Run
 from patchgen.settings.pixels import DEFAULT_SECONDS, HardenSettings
 from patchgen.settings.run import Budget
@@ -36,6 +39,8 @@ ALARM_FRAMES = 160
 class Contest(Protocol[Made]):
     words: str
     """The attack, for the report."""
+    lessons: Callable[[], Examples]
+    """The training pictures, as its adversary needs them."""
 
     def attack(self, model: Model, start: Made | None, save_as: Path) -> Made:
         """Through the model's defences, going on from `start` where that helps."""
@@ -53,7 +58,8 @@ class Contest(Protocol[Made]):
 
 class PixelContest:
     def __init__(self, settings: HardenSettings, found: Material, model: Model, wish: Wish) -> None:
-        self._found, self._goal, self._generator = found, choose_goal(model, wish), seeded(Stream.PIXELS, settings.seed)
+        self._goal, self._generator = choose_goal(model, wish), seeded(Stream.PIXELS, settings.seed)
+        self.lessons = found.fit
         self._attack = probe_of(settings)
         self._examples = labelled_by(model, found.held_out)
         self.words = (
@@ -73,7 +79,7 @@ class PixelContest:
         return Trials([*scoring.trials(), *scoring.trials(made, attack="pgd", epsilon=self._attack.epsilon)])
 
     def samples(self, model: Model, old: Tensor) -> tuple[Tensor, Tensor]:
-        examples = labelled_by(model, self._found.fit().sample(ALARM_FRAMES))
+        examples = labelled_by(model, self.lessons().sample(ALARM_FRAMES))
         return examples.frames / 255, self._persistent(model, examples.sample(ALARM_FRAMES // 3)) / 255
 
     def adversary(self, model: Model, old: Tensor) -> Adversary:
@@ -88,7 +94,7 @@ class PatchContest:
     def __init__(self, settings: HardenSettings, found: Material, model: Model, wish: Wish, listener: Listener) -> None:
         if found.scenes is None:
             raise InputError("Patches are trained on photos, not IDX files. Give --attack pgd, or a folder of photos.")
-        self._settings, self._found, self._scenes, self._listener = settings, found, found.scenes, listener
+        self._settings, self._scenes, self._listener = settings, found.scenes, listener
         self._goal, self._situation = choose_goal(model, wish), settings.situation
         self._given = [Run.open(path).patch() if Path(path).is_dir() else Patch.load(path) for path in settings.patch]
         self._mask = self._given[0].image.getchannel("A") if self._given else load_shape(settings.shape)
@@ -98,9 +104,13 @@ class PatchContest:
         if not self._photos:
             raise InputError("Those patches were trained on all of the held-out photos. Give other --test-photos.")
         self._world = World(self._situation, model.framing, self._mask.height / self._mask.width, model.device)
-        low, high = self._world.optics.size
+        self.lessons: Callable[[], Examples] = functools.cache(
+            lambda: Examples.of(with_objects(self._scenes.fit.checked(), model, self._situation), model)
+        )
+        low, high = settings.cover or self._world.optics.size
+        whole = "the box of the object that carries it," if settings.cover else "the frame's side"
         self.words = (
-            f"a patch {low:.0%} to {high:.0%} of the frame's side under simulated {settings.conditions} conditions, "
+            f"a patch {low:.0%} to {high:.0%} of {whole} under simulated {settings.conditions} conditions, "
             f"to make the model {self._goal.words}. Each new one is trained for {self._budget}"
         )
 
@@ -137,16 +147,18 @@ class PatchContest:
         """Harmless frames are photos as they are, filmed, and filmed with a harmless sticker."""
         world, generator = self._world, seeded(Stream.WEIGHTS, self._settings.seed)
         patch, control = (world.sticker(each.image) for each in (old, control_for(old)))
-        harmless, attacked = [], []
-        for scenes in self._found.fit().sample(ALARM_FRAMES).frames.expand(-1, 3, -1, -1).split(8):
-            shots = world.prepare(world.draw(len(scenes), generator), scenes.to(world.device), patch[1])
+        examples, harmless, attacked = self.lessons().sample(ALARM_FRAMES), [], []
+        for rows in torch.arange(len(examples)).split(8):
+            scenes = examples.frames[rows].expand(-1, 3, -1, -1)
+            views = world.attach(world.draw(len(rows), generator), examples.carriers_of(rows), generator)
+            shots = world.prepare(views, scenes.to(world.device), patch[1])
             harmless += [scenes / 255, world.expose_clean(shots)[:4].cpu(), world.expose(shots, *control)[4:].cpu()]
             attacked.append(world.expose(shots, *patch).cpu())
         return torch.cat(harmless), torch.cat(attacked)
 
     def adversary(self, model: Model, old: Patch) -> Adversary:
         generator = seeded(Stream.WEIGHTS, self._settings.seed)
-        return PatchAdversary([old, *self._given[1:]], model, self._situation, generator)
+        return PatchAdversary([old, *self._given[1:]], model, self.lessons(), self._situation, generator)
 
 
 def probe_of(settings: HardenSettings) -> PixelAttack:

@@ -1,5 +1,6 @@
 """One row of the table that `harden` makes: building the defence, attacking it, and what it costs."""
 
+import functools
 import statistics
 import time
 from itertools import pairwise
@@ -47,12 +48,15 @@ class Table:
         run: Run,
         listener: Listener,
     ) -> None:
-        self._settings, self._model, self._found, self._contest = settings, model, found, contest
+        self._settings, self._model, self._contest = settings, model, contest
         self._run, self._listener, self._examples = run, listener, labelled_by(model, found.held_out)
         self._old = contest.old(model, run.patch_path("old"))
+        self._signs = functools.cache(
+            lambda each: [*masking_signs(each, Untargeted(each), self._examples, probe_of(settings))]
+        )
 
     def row(self, name: str, number: int) -> DefenceRow:
-        model, contest, goal = self._defended(name), self._contest, Untargeted(self._model)
+        model, contest = self._defended(name), self._contest
         self._listener.progress(f"Scoring {model.name}", None)
         old, new = contest.score(model, self._old), None
         old.save(self._run.trials_path(f"defence-{number}-old"))
@@ -63,9 +67,8 @@ class Table:
         except GradientError:
             pass
         self._listener.progress(f"Checking {model.name} for masked gradients", None)
-        attacked = self._model if name == "detect" else model
-        signs = [*masking_signs(attacked, goal, self._examples, probe_of(self._settings))]
-        clean = PixelScoring(model, goal, self._examples).trials()
+        signs = self._signs(self._model if name == "detect" else model)
+        clean = PixelScoring(model, Untargeted(model), self._examples).trials()
         left = [held(each.where(arm="patch")) for each in (old, new) if each]
         return DefenceRow(
             defence=name if name in FITTED else "+".join(each.name for each in model.defences),
@@ -98,7 +101,7 @@ class Table:
 
     def _retrained(self) -> Model:
         """A trained model also learns from its own former answers, which keeps classes that the photos lack."""
-        settings, examples = self._settings, labelled_by(self._model, self._found.fit())
+        settings, examples = self._settings, labelled_by(self._model, self._contest.lessons())
         is_lab, targets = Spec.parse(settings.model[0]).source == "lab", examples.classes
         if not is_lab:
             former = PixelScoring(self._model, Untargeted(self._model), examples).clean.softmax(1)
