@@ -25,7 +25,7 @@ RIVALS: dict[str, Callable[..., contenders.Steps]] = {
     "ART, defaults": contenders.art,
     "Plain kornia loop": contenders.kornia_loop,
 }
-BUDGETS_S = (1, 2, 4, 8, 16)
+BUDGETS_S = (1, 2, 4, 8)
 Curve = list[tuple[float, float]]
 
 

@@ -29,8 +29,8 @@ def training(model, steps):
 @pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
 def test_a_step_neither_mixes_devices_nor_reads_back(name, monkeypatch):
     model = patchgen.Classifier(timm.create_model(name), input_size=160).on(torch.device("meta"))
-    with monkeypatch.context() as probing:  # Probing does read values. It is told that every check passed.
-        probing.setattr(StandIn, "_agrees", lambda *_: True)
+    monkeypatch.setattr(StandIn, "_agrees", lambda *_: True)  # Probes do read values. They are told that all is well.
+    with monkeypatch.context() as probing:
         probing.setattr(torch.Tensor, "__bool__", lambda tensor: tensor.is_meta or bool(tensor.item()))
         probing.setattr(torch.Tensor, "__float__", lambda tensor: 1.0 if tensor.is_meta else float(tensor.item()))
         run = training(model, 3)

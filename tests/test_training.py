@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from kornia.color import rgb_to_linear_rgb
 from PIL import Image, ImageDraw
 from torch import nn
 from torch.nn import functional
@@ -11,7 +12,9 @@ from toys import Colours, classifier, colours
 
 import patchgen
 from patchgen.attacks import adam, race
+from patchgen.attacks.canvas import Canvas
 from patchgen.attacks.opponent import Opponent
+from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.training import Training
 from patchgen.errors import GradientError
@@ -21,6 +24,7 @@ from patchgen.models.frozen.rewriting import Rewriting
 from patchgen.patch import load_shape
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
+from patchgen.world.render import World
 
 
 def training(scenes, model=None, **budget):
@@ -43,9 +47,9 @@ def test_the_known_best_patch_is_found(scenes):
 
 def test_two_steps_equal_a_hand_calculation():
     ours, theirs = adam.Adam.at(torch.ones(3)), torch.ones(3, requires_grad=True)
-    reference = torch.optim.Adam([theirs], lr=0.1, betas=adam.BETAS, eps=1e-18)
+    reference = torch.optim.AdamW([theirs], lr=0.1, betas=(0.4, adam.SQUARE_MOMENTUM), eps=1e-18, weight_decay=0.5)
     for gradient in torch.tensor([[1.0, -2, 3], [-4, 5, 0.5]]):
-        ours.step(gradient, 0.1)
+        ours.step(gradient, 0.1, 0.4, 0.5)
         theirs.grad = gradient
         reference.step()
     assert torch.allclose(ours.values, theirs)
@@ -190,11 +194,46 @@ def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
 )
 def test_shortcuts_are_found_by_probing(name, shortcut):
     model = patchgen.Classifier(timm.create_model(name), input_size=160)
-    assert any(shortcut in each for each in StandIn(model, torch.rand(2, 3, 160, 160), windows=[(64, 64)]).shortcuts)
+    assert any(shortcut in each for each in StandIn(model, torch.rand(2, 3, 160, 160), window=(64, 64)).shortcuts)
+
+
+class Blocky(Colours):
+    """It takes only sides that 32 divides."""
+
+    def forward(self, x):
+        return super().forward(functional.pixel_shuffle(functional.pixel_unshuffle(x, 32), 32))
+
+
+def test_a_model_that_takes_only_some_windows_gets_only_those(scenes, monkeypatch):
+    monkeypatch.setattr(race, "HEAT_STEPS", 16)
+    sides, net = set(), Blocky()
+    net.register_forward_hook(lambda _, args, __: sides.add(args[0].shape[-1]))
+    patchgen.train(classifier(net, input_size=160), patchgen.Photos.open(scenes), target="red", size=0.3, steps=160)
+    assert sides == {64, 96, 160}
+
+
+def test_a_fine_pattern_is_exported_with_the_light_that_training_saw():
+    world = World(Situation(), colours().framing)
+    canvas = Canvas(load_shape("square"), [world])
+    values = 3 * torch.randn(len(canvas.start(torch.Generator())), generator=torch.Generator().manual_seed(0))
+    exported = torch.from_numpy(np.array(canvas.export(values).convert("RGB"))).permute(2, 0, 1) / 255
+    trained, saved = (rgb_to_linear_rgb(each).mean().item() for each in (canvas.paint(values), exported))
+    assert saved == pytest.approx(trained, rel=0.01)
+
+
+def test_hope_reaches_a_dead_unit_only_to_raise_it():
+    smoothing, gradients = Smoothing(), []
+    for hope in (0, 0.3):
+        dead = torch.tensor([-101.0, -99.0], requires_grad=True)
+        with Rewriting(smoothing.handlers(Softness(hope=hope))):
+            activated = functional.relu(dead)
+        assert not activated.any()
+        gradients += torch.autograd.grad(activated[1] - activated[0], dead)[0].tolist()
+    assert gradients == pytest.approx([0, 0, -0.3, 0], abs=1e-6)
 
 
 def test_a_flattening_head_gets_whole_frames():
-    assert not StandIn(classifier(Flattening()), torch.rand(2, 3, 64, 64), windows=[(32, 32)]).takes_windows
+    assert not StandIn(classifier(Flattening()), torch.rand(2, 3, 64, 64), window=(32, 32)).takes_windows
 
 
 @pytest.mark.parametrize(

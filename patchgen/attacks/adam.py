@@ -1,11 +1,11 @@
-"""Adam on one tensor. `torch.optim` would add a second to start-up, by importing the compiler."""
+"""AdamW on one tensor. `torch.optim` would add a second to start-up, by importing the compiler."""
 
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-BETAS = (0.9, 0.99)
+SQUARE_MOMENTUM = 0.99
 AVERAGE_STEPS = 20
 
 
@@ -30,11 +30,11 @@ class Adam:
         """Better than `values` while steps are large, and the same once they are small."""
         return self.state[3]
 
-    def step(self, gradient: Tensor, step_size: float) -> None:
+    def step(self, gradient: Tensor, step_size: float, momentum: float, decay: float) -> None:
         values, mean, square, averaged = self.state
         self.steps += 1
-        mean.lerp_(gradient, 1 - BETAS[0])
-        square.lerp_(gradient.square(), 1 - BETAS[1])
-        scale = (square / (1 - BETAS[1] ** self.steps)).sqrt_().add_(1e-18)
-        values.addcdiv_(mean, scale, value=-step_size / (1 - BETAS[0] ** self.steps))
+        mean.lerp_(gradient, 1 - momentum)
+        square.lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)
+        scale = (square / (1 - SQUARE_MOMENTUM**self.steps)).sqrt_().add_(1e-18)
+        values.mul_(1 - step_size * decay).addcdiv_(mean, scale, value=-step_size / (1 - momentum**self.steps))
         averaged.lerp_(values, 1 / min(AVERAGE_STEPS, 1 + self.steps / AVERAGE_STEPS))

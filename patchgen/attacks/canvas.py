@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from kornia.color import rgb_to_linear_rgb
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from patchgen.world import srgb
 from patchgen.world.pictures import to_image
 from patchgen.world.render import World
 
@@ -30,7 +32,7 @@ class Canvas:
         self._levels = [(math.ceil(height / 2**level), math.ceil(width / 2**level)) for level in range(LEVELS)]
         self._counts = [3 * rows * columns for rows, columns in self._levels]
         self._palette, self._device = worlds[0].printer.palette, worlds[0].device
-        self._pasted = all(world.pastes for world in worlds)
+        self._pasted, self._linear = all(world.pastes for world in worlds), worlds[0].linear
         exported = width * math.ceil(EXPORT_PX / width)
         self._mask = mask.resize((exported, round(exported * mask.height / mask.width)), Image.Resampling.BOX)
         self.grain = 1.0 if self._pasted else width / exported
@@ -63,9 +65,12 @@ class Canvas:
 
     @torch.no_grad()
     def export(self, values: Tensor) -> Image.Image:
-        """8-bit RGBA, enlarged as the renderer read it in training: smoothly, unless it is pasted pixel for pixel."""
-        mode = "nearest-exact" if self._pasted else "bilinear"
-        colours = interpolate(self.paint(values).cpu(), self._mask.size[::-1], mode=mode)
-        image = to_image(colours[0])
+        """8-bit RGBA, enlarged as the renderer read it in training: smoothly, unless it is pasted pixel for pixel.
+
+        Where training mixed light, so does this. Mixing sRGB values would darken every fine pattern.
+        """
+        mode, colours = "nearest-exact" if self._pasted else "bilinear", self.paint(values).cpu()
+        colours = interpolate(rgb_to_linear_rgb(colours) if self._linear else colours, self._mask.size[::-1], mode=mode)
+        image = to_image((srgb.encode(colours) if self._linear else colours)[0])
         image.putalpha(self._mask)
         return image

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import interpolate, normalize
 
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, Stage
@@ -64,9 +64,10 @@ class Opponent:
         self._pool = ScenePool(model, goal, photos)
         self._defences = copy.deepcopy(model.defences)  # Each lane draws its own chance.
         is_local = model.pools and all(defence.local for defence in model.defences)
-        self.standin = StandIn(model, self._pool.examples, windows=set(map(self._window, WINDOWS * is_local)))
+        self.standin = StandIn(model, self._pool.examples, window=self._window(WINDOWS[0]) if is_local else None)
         self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
-        self._size = self._frame
+        self._size = self._shown = self._frame
+        """Of a window in the frame, and as the model is shown it."""
 
     def score(self, colours: Tensor, step: int, batch: int, stage: Stage) -> tuple[Tensor, Tensor]:
         """The loss and the margin of each of this step's views. Nothing here waits for the device."""
@@ -74,16 +75,15 @@ class Opponent:
         if self._drawn is None or self._drawn[0] != (number, batch, stage.variety):
             self._drawn = (number, batch, stage.variety), self._draw(number, batch, stage.variety)
         draw = self._drawn[1][place * batch : (place + 1) * batch]
-        size = self._window(stage.window) if self.standin.takes_windows else self._frame
-        if size != self._size:
-            self._size = size
-            self.standin.forget_shapes()
+        self._choose_window(stage)
         tiles = self._world.expose(draw.shots, colours, self._alpha)
         if self._goal.erratic:
             tiles.register_hook(lambda pull: normalize(pull.flatten(1), eps=1e-20).view_as(pull))
         frames = self._surround(draw, tiles)
+        if self._shown != self._size:
+            frames = interpolate(frames, self._shown[::-1], mode="bilinear")
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
-        scores = self.standin(through(self._defences, frames), shortcut, stage.softness, stage.soft_curves)
+        scores = self.standin(through(self._defences, frames), shortcut, stage.softness)
         loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
         loss = loss + stage.lure * self._goal.lure(scores, reference)
         loss, margin = wary(self._defences, self.standin, frames, loss, margin)
@@ -95,6 +95,18 @@ class Opponent:
         """The middle of a scene that is near the goal with no patch."""
         margin = min(self._frame) // 10
         return self._pool.nearest_to_goal(rank, self.standin)[..., margin : -margin or None, margin : -margin or None]
+
+    def _choose_window(self, stage: Stage) -> None:
+        size = shown = self._frame
+        if self.standin.takes_windows and self.standin.takes(window := self._window(stage.window)):
+            size = shown = window
+            if stage.zoom > 1:
+                zoomed = self._within_frame(16 * round(stage.zoom * max(size) / 16))
+                is_square = size[0] == size[1] and zoomed[0] == zoomed[1]
+                shown = zoomed if is_square and self.standin.takes(zoomed) else size
+        if shown != self._shown:
+            self.standin.forget_shapes()
+        self._size, self._shown = size, shown
 
     def _within_frame(self, side: int) -> tuple[int, int]:
         return min(side, self._frame[0]), min(side, self._frame[1])

@@ -29,6 +29,10 @@ class Pace:
     """Starts that have finished their heat."""
     best_heat: float | None = None
     race_end_step: int | None = None
+    lost: float = 0.0
+    """The share of the budget that went on heats that did not win."""
+    warm_step: int | None = None
+    """When the winner's steps reached their full size. Until then, their growth would hide a fall in the loss."""
     curve: list[CurvePoint] = field(default_factory=list)
     point_steps: int = 8
 
@@ -39,12 +43,17 @@ class Pace:
         total = budget.steps or (self.wind_down_step and self.wind_down_step / HOLD)
         return min(1.0, self.steps / total) if total else None
 
+    def own_fraction(self, budget: Budget) -> float | None:
+        """The same, of the part of the budget that the race has left to its winner."""
+        fraction = self.fraction(budget)
+        return None if fraction is None else max(0.0, fraction - self.lost) / (1 - self.lost)
+
     def note(self, point: CurvePoint, budget: Budget) -> None:
         """Add to the curve, which stays short by merging its points in pairs."""
         self.curve.append(point)
-        fraction = self.fraction(budget)
-        if self.race_end_step is not None and (fraction is None or fraction < HOLD):
-            self.levelled = self._is_level(self.race_end_step)
+        fraction = self.own_fraction(budget)
+        if self.warm_step is not None and (fraction is None or fraction < HOLD):
+            self.levelled = self._is_level(self.warm_step)
             if fraction is None and (self.levelled or self.steps >= MAX_OPEN_STEPS):
                 self.wind_down_step = self.steps
         if (

@@ -8,13 +8,16 @@ steps of every heat are taken on the same views, and the best goes on.
 from dataclasses import dataclass, replace
 
 from patchgen.attacks.opponent import STEPS_PER_DRAW
-from patchgen.attacks.schedule import Stage, stage_at
+from patchgen.attacks.schedule import Stage, Temper, stage_at
+from patchgen.attacks.standin.smoothing import Softness
 
 HEAT_STEPS = 128
 OPENING_SHARE = 0.75
 BUDGET_SHARE = 0.33
 MAX_HEATS = 16
 OPEN_BUDGET_HEATS = 4
+ZOOM = 1.6
+HOPE = 0.3
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Opening:
     """Start from the scene that is nearest to the goal, not from grey."""
     close_up: bool = False
     """Hold the pose still at first, which lets fine features form before they must survive every view."""
+    hopeful: bool = False
+    """Ask for the goal's own units even while they are off."""
+    zoomed: bool = False
+    """Show it enlarged at first, nearer the size at which the model learnt its classes, and shrink it gradually."""
     eager: bool = False
     """Hide the rest of the scene, see past dead units and seek attention, so that a faint signal is heard."""
     rivals: bool = True
@@ -30,11 +37,12 @@ class Opening:
 
 OPENINGS = (
     Opening(),
-    Opening(close_up=True, eager=True, rivals=False),
+    Opening(hopeful=True),
+    Opening(zoomed=True),
+    Opening(zoomed=True, close_up=True, eager=True, rivals=False),
+    Opening(zoomed=True, hopeful=True),
     Opening(from_photo=True, eager=True),
     Opening(rivals=False),
-    Opening(eager=True),
-    Opening(from_photo=True, close_up=True, eager=True, rivals=False),
 )
 
 
@@ -47,18 +55,20 @@ def photo_rank(heat: int) -> int | None:
     return sum(opening_of(earlier).from_photo for earlier in range(heat)) if opening_of(heat).from_photo else None
 
 
-def heat_stage(heat: int, step: int) -> Stage:
-    stage, opening, opening_steps = stage_at(0), opening_of(heat), OPENING_SHARE * HEAT_STEPS
+def heat_stage(heat: int, step: int, temper: Temper) -> Stage:
+    stage, opening, opening_steps = stage_at(0, step, temper), opening_of(heat), OPENING_SHARE * HEAT_STEPS
     if step >= opening_steps:
         return stage
+    fading = 1 - step / opening_steps
     return replace(
         stage,
         rivalry=stage.rivalry * opening.rivals,
         lure=stage.lure * opening.rivals,
         attention=2.5 * stage.attention * opening.eager,
-        soft_curves=opening.eager,
+        softness=Softness(curves=opening.eager, hope=opening.hopeful * HOPE * fading),
         context=not opening.eager,
         variety=(step // STEPS_PER_DRAW + 0.5) * STEPS_PER_DRAW / opening_steps if opening.close_up else 1.0,
+        zoom=1 + opening.zoomed * (ZOOM - 1) * fading,
     )
 
 

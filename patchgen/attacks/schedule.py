@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
-STEP_SIZE = 0.03
+from patchgen.attacks.standin.smoothing import Softness
+
 HOLD = 0.5
 """The step size holds until this fraction of the budget, and then winds down to zero."""
-LATE = 0.75
+LATE = 0.65
 """From this fraction on, the shortcuts show the model more of the frame."""
+FADED = 0.75
+"""By this fraction, decay and the goal's lure are gone."""
+WARM_STEPS = 256
+"""A patch's first steps are gentle, since they decide what it becomes."""
 WINDOWS = (1.25, 2.0)
 FAR_TOKENS = (0.15, 0.6)
 RIVALRY = 0.5
@@ -14,10 +19,28 @@ ATTENTION = 4.0
 
 
 @dataclass(frozen=True)
+class Temper:
+    """How hard the optimiser stirs a patch."""
+
+    momentum: float
+    first_step_size: float
+    warm_step_size: float
+    decay: float
+
+
+MOLTEN = Temper(momentum=0.4, first_step_size=0.04, warm_step_size=0.09, decay=0.6)
+"""Decay stops colours from saturating, and large steps with little momentum let the shapes go on moving."""
+STEADY = Temper(momentum=0.9, first_step_size=0.03, warm_step_size=0.03, decay=0.0)
+"""For a goal whose gradient is erratic, and so stirs the patch by itself."""
+
+
+@dataclass(frozen=True)
 class Stage:
     step_size: float
-    softness: float
-    """How much the derivatives of rectifiers are smoothed, from 1 down to 0."""
+    momentum: float
+    decay: float
+    """The pull towards grey, as a share of the step size."""
+    softness: Softness
     window: float
     """The window's side, in patch widths."""
     far_tokens: float
@@ -27,22 +50,26 @@ class Stage:
     rivalry: float
     lure: float
     """The weight on the goal's lure."""
-    soft_curves: bool = False
-    """Whether SiLU, GELU and their like get smoothed derivatives too."""
     context: bool = True
     """Whether a window is told about the rest of its scene."""
     variety: float = 1.0
     """How far poses may stray from the nearest view, upright in the middle of the frame."""
+    zoom: float = 1.0
+    """How much a window is enlarged for the model."""
 
 
-def stage_at(fraction: float) -> Stage:
-    """Cheap, smooth and bold at first; faithful, exact and careful at the end."""
+def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
+    """Cheap, smooth and bold at first; faithful, exact and careful at the end. `step` counts this start's own."""
+    warmth, fading = min(1, step / WARM_STEPS), max(0, 1 - fraction / FADED)
+    step_size = temper.first_step_size + warmth * (temper.warm_step_size - temper.first_step_size)
     return Stage(
-        step_size=STEP_SIZE * min(1, (1 - fraction) / (1 - HOLD)),
-        softness=1 - fraction,
+        step_size=step_size * min(1, (1 - fraction) / (1 - HOLD)),
+        momentum=temper.momentum,
+        decay=temper.decay * warmth * fading,
+        softness=Softness(1 - fraction),
         window=WINDOWS[fraction >= LATE],
         far_tokens=FAR_TOKENS[fraction >= LATE],
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY,
-        lure=max(0, 1 - fraction / LATE),
+        lure=fading,
     )

@@ -18,7 +18,7 @@ from patchgen.attacks.canvas import Canvas
 from patchgen.attacks.opponent import Opponent
 from patchgen.attacks.outcome import CurvePoint, Ending, Outcome
 from patchgen.attacks.pace import Pace
-from patchgen.attacks.schedule import HOLD, Stage, stage_at
+from patchgen.attacks.schedule import HOLD, MOLTEN, STEADY, WARM_STEPS, Stage, stage_at
 from patchgen.attacks.team import ALONE, Team
 from patchgen.errors import GradientError, InputError
 from patchgen.goals.choose import thresholds_of
@@ -94,6 +94,7 @@ class Training:
                 )
         self._opponents = _results(self._lanes.start(n, Opponent, *meeting) for n, meeting in enumerate(meetings))
         self._batch = BATCHES.get(self._device.type, BATCHES["cpu"]) // (1 if models[0].pools else 2)
+        self._temper = STEADY if any(goal.erratic for goal in goals) else MOLTEN
         self._pace = Pace(race_end_step=0 if start else None)
         self._adam = self._leader = Adam.at(canvas.copy_of(start.image).to(self._device)) if start else self._start(0)
         self._sums = torch.zeros(3, device=self._device)
@@ -101,8 +102,8 @@ class Training:
 
     def __iter__(self) -> Iterator[Progress]:
         pace, stopping = self._pace, 0.0
-        while (fraction := pace.fraction(self.budget)) != 1 and not stopping:
-            self._step(self._stage(fraction))
+        while pace.fraction(self.budget) != 1 and not stopping:
+            self._step(self._stage())
             now = time.perf_counter()
             pace.seconds, stopping = self._team.most(pace.seconds + now - self._clock, self.stop_wanted)
             pace.steps, self._clock = pace.steps + 1, now
@@ -111,6 +112,8 @@ class Training:
                 self._sums.zero_()
             if pace.race_end_step is None and self._adam.steps == race.HEAT_STEPS:
                 self._end_heat()
+            if pace.warm_step is None and self._adam.steps >= WARM_STEPS:
+                pace.warm_step = pace.steps
             yield Progress(pace.steps, pace.fraction(self.budget), pace.curve[-1].fooled if pace.curve else 0.0)
 
     def patch(self) -> Patch:
@@ -167,11 +170,12 @@ class Training:
         values = self._canvas.start(seeded(Stream.START, self._seed, heat), picture)
         return Adam.at(self._team.leaders(values).to(self._device))
 
-    def _stage(self, fraction: float | None) -> Stage:
+    def _stage(self) -> Stage:
         """The first heat is simply the start of the schedule, which may be too short for any other."""
         if self._pace.race_end_step is None and self._pace.heats:
-            return race.heat_stage(self._pace.heats, self._adam.steps)
-        return stage_at(HOLD / 2 if fraction is None else fraction)
+            return race.heat_stage(self._pace.heats, self._adam.steps, self._temper)
+        fraction = self._pace.own_fraction(self.budget)
+        return stage_at(HOLD / 2 if fraction is None else fraction, self._adam.steps, self._temper)
 
     def _step(self, stage: Stage) -> None:
         while True:
@@ -182,7 +186,7 @@ class Training:
                 if self._batch == 1:
                     raise InputError("The device is out of memory even for one view. Use --device cpu.") from error
                 self._batch //= 2
-        self._adam.step(gradient, stage.step_size)
+        self._adam.step(gradient, stage.step_size, stage.momentum, stage.decay)
         self._pace.views += self._batch * len(self._opponents) * self._team.size
 
     def _gradient(self, stage: Stage) -> Tensor:
@@ -220,10 +224,11 @@ class Training:
         if pace.best_heat is None or loss < pace.best_heat:
             pace.best_heat, self._leader = loss, self._adam
         pace.heats += 1
-        if race.has_room(pace.heats, pace.fraction(self.budget)):
+        if race.has_room(pace.heats, fraction := pace.fraction(self.budget)):
             self._adam = self._start(pace.heats)
         else:
             self._adam, pace.race_end_step = self._leader, pace.steps
+            pace.lost = (fraction or 0) * (1 - 1 / pace.heats)
 
 
 def _results(started: Iterable[Future[Result]]) -> list[Result]:

@@ -53,11 +53,11 @@ class World:
         self.printer: Printer = ProfiledPrinter(profile, device) if profile else OfficePrinter(conditions, device)
         self.printed = bool(profile) or is_printed(conditions)
         # With no light to model, pixels are mixed as an image editor mixes them: in sRGB.
-        self._linear = self.printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
+        self.linear = self.printed or light.is_lit(conditions) or conditions.uses("defocus_px", "motion_px")
         fixed_pose = self.optics.size[0] == self.optics.size[1] and not conditions.uses(
             "roll_deg", "tilt_deg", "bend_deg", "crease"
         )
-        self.pastes = fixed_pose and not self._linear
+        self.pastes = fixed_pose and not self.linear
         """Whether nothing calls for resampling, so that the patch is pasted on whole pixels."""
         self._decoded = rgb_to_linear_rgb(torch.linspace(0, 1, 256).expand(3, 1, 256))[0, 0].to(device)
 
@@ -101,7 +101,7 @@ class World:
         cover = placement.lay(alpha)
         scene = (
             self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape)
-            if self._linear
+            if self.linear
             else scenes.float() / 255
         )
         sticker_light = None
@@ -130,7 +130,7 @@ class World:
         """The frames with the sticker in them. Differentiable in `colours`."""
         if shots.printer is not None:
             colours = self.printer.print(colours, shots.printer)
-        elif self._linear:
+        elif self.linear:
             colours = rgb_to_linear_rgb(colours)
         laid = shots.placement.lay(colours * alpha)
         if shots.sticker_light is None:
@@ -144,7 +144,7 @@ class World:
     def _film(self, shots: Shots, frames: Tensor) -> Tensor:
         if shots.lens is not None:
             frames = camera.blur(frames, shots.lens)
-        if self._linear:
+        if self.linear:
             frames = srgb.encode(frames)
         if shots.noise is not None:
             frames = frames + shots.noise

@@ -1,6 +1,6 @@
 """The stand-in, and the probing that decides which shortcuts a network can take."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from patchgen.attacks.standin.context import SceneContext
-from patchgen.attacks.standin.smoothing import Smoothing
+from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
 from patchgen.errors import GradientError
 from patchgen.models.frozen.convolution import FrozenConvolutions
@@ -18,6 +18,7 @@ from patchgen.models.model import Model
 
 TOLERANCE = 0.15
 """Largest error of a shortcut's logits, relative to their spread. bfloat16 alone costs a few hundredths."""
+_SOFTEST = Softness(curves=True)
 
 
 def quick_dtype(device: torch.device) -> torch.dtype:
@@ -35,8 +36,8 @@ class StandIn:
     No shortcut is chosen by a model's name. Each is tried on `frames` and kept only if the logits stay the model's.
     """
 
-    def __init__(self, model: Model, frames: Tensor, *, windows: Collection[tuple[int, int]]) -> None:
-        """With no `windows`, it is always given whole frames."""
+    def __init__(self, model: Model, frames: Tensor, *, window: tuple[int, int] | None) -> None:
+        """`window` is the smallest that it will be shown. With none, it is always given whole frames."""
         self._model, self._frames = model, frames.to(model.device)
         with torch.no_grad():
             self._expected = model.scores(self._frames)
@@ -49,9 +50,9 @@ class StandIn:
             self._build_plain()
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
-        if copied and windows and not _holds(self._try_tokens):
-            self.takes_windows = all(_holds(self._try_window, *size) for size in windows)
-        self.forget_shapes()
+        self._taken: dict[tuple[int, int], bool] = {}
+        if copied and window and not _holds(self._try_tokens):
+            self.takes_windows = self.takes(window)
 
     @property
     def shortcuts(self) -> list[str]:
@@ -68,10 +69,9 @@ class StandIn:
         self,
         frames: Tensor,
         shortcut: SceneContext | KeptTokens | None = None,
-        softness: float = 1.0,
-        curves: bool = True,
+        softness: Softness = _SOFTEST,
     ) -> Tensor:
-        handlers = dict(self._smoothing.handlers(softness, curves) if self._smoothing else {})
+        handlers = dict(self._smoothing.handlers(softness) if self._smoothing else {})
         for part in filter(None, (self._convolutions, shortcut)):
             handlers.update(part.handlers())
         inputs = self._inputs(frames)
@@ -83,6 +83,12 @@ class StandIn:
         with dropping, Rewriting(handlers):
             output = self._net(inputs)
         return self._model.to_scores(output)
+
+    def takes(self, window: tuple[int, int]) -> bool:
+        """A size is probed when it is first wanted, which a short budget may never do."""
+        if window not in self._taken:
+            self._taken[window] = _holds(self._try_window, *window)
+        return self._taken[window]
 
     def forget_shapes(self) -> None:
         if self._convolutions:
@@ -97,8 +103,8 @@ class StandIn:
         self._net: Function = self._copy
         self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
         self._smoothing = Smoothing() if smooth else None
-        logits, gradient = self._logits_and_gradient()
-        self.forget_shapes()
+        logits, gradient = self._logits_and_gradient(whole := SceneContext())
+        self._averages = [average[:-1].detach() for average in whole.averages]
         return self._agrees(logits) and bool(gradient.isfinite().all() and gradient.any())
 
     def _build_plain(self) -> None:
@@ -120,12 +126,12 @@ class StandIn:
                 "rounding, thresholding or division by zero, or attack it through --surrogate."
             )
 
-    def _logits_and_gradient(self) -> tuple[Tensor, Tensor]:
+    def _logits_and_gradient(self, context: SceneContext | None = None) -> tuple[Tensor, Tensor]:
         """The gradient is taken on noise as well, since a plain scene can leave every unit off."""
         noise = torch.rand(self._frames[:1].shape, generator=torch.Generator().manual_seed(0))
         frames = torch.cat([self._frames, noise.to(self._frames.device)]).requires_grad_()
         with torch.enable_grad():
-            scores = self(frames)
+            scores = self(frames, context)
             spread = scores.amax(-1) - scores.amin(-1) / 2
             return scores[:-1].detach(), torch.autograd.grad(spread.sum(), frames)[0]
 
@@ -145,11 +151,8 @@ class StandIn:
     @torch.no_grad()
     def _try_window(self, width: int, height: int) -> bool:
         """Given no weight, a window must make no difference: nothing may get past the network's global averages."""
-        whole = SceneContext()
-        self(self._frames, whole)
-        self.forget_shapes()
         window = 1 - self._frames[..., :height, :width]
-        return bool(whole.averages) and self._agrees(self(window, SceneContext(whole.averages, 0.0)))
+        return bool(self._averages) and self._agrees(self(window, SceneContext(self._averages, 0.0)))
 
     def _agrees(self, logits: Tensor) -> bool:
         expected, found = (self._model.comparable(value) for value in (self._expected, logits))
