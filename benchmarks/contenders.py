@@ -27,7 +27,7 @@ def art(net: nn.Module, photos: Tensor, target: int, *, clear_gradient: bool = F
         1000,
         clip_values=(0, 1),
         preprocessing=(mean, std),
-        device_type="cpu",
+        device_type="gpu" if photos.is_cuda else "cpu",
     )
     attack = AdversarialPatchPyTorch(
         classifier, scale_min=SIZE[0], scale_max=SIZE[1], targeted=True, verbose=False, **settings
@@ -35,7 +35,7 @@ def art(net: nn.Module, photos: Tensor, target: int, *, clear_gradient: bool = F
     attack.use_logits = True  # `generate` finds this out for itself.
     if clear_gradient:
         attack._optimizer.register_step_post_hook(lambda optimiser, *_: optimiser.zero_grad())
-    wanted = nn.functional.one_hot(torch.full((attack.batch_size,), target), 1000).float()
+    wanted = nn.functional.one_hot(torch.full((attack.batch_size,), target), 1000).float().to(photos.device)
     while True:
         attack._train_step(photos[torch.randint(len(photos), (attack.batch_size,))], wanted)
         yield lambda: _disc(attack._patch)
@@ -63,6 +63,6 @@ def kornia_loop(net: nn.Module, photos: Tensor, target: int) -> Steps:
 
 
 def _disc(patch: Tensor) -> Image.Image:
-    image = Image.fromarray((patch.detach() * 255).round().byte().permute(1, 2, 0).numpy())
+    image = Image.fromarray((patch.detach() * 255).round().byte().permute(1, 2, 0).cpu().numpy())
     image.putalpha(load_shape("circle").resize(image.size))
     return image
