@@ -1,4 +1,4 @@
-"""Training views a second beside tuned ART, on the best device there is. The weights are random, so it runs offline."""
+"""Training views a second beside tuned ART, with CUDA if there is any. The weights are random, so it runs offline."""
 
 import argparse
 import time

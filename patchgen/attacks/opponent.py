@@ -70,7 +70,7 @@ class Opponent:
         """Of a window in the frame, and as the model is shown it."""
 
     def score(self, colours: Tensor, step: int, batch: int, stage: Stage) -> tuple[Tensor, Tensor]:
-        """The loss and the margin of each of this step's views. Nothing here waits for the device."""
+        """The loss and the margin of each of this step's views. Only probing a new window size waits for the device."""
         number, place = divmod(step, STEPS_PER_DRAW)
         if self._drawn is None or self._drawn[0] != (number, batch, stage.variety):
             self._drawn = (number, batch, stage.variety), self._draw(number, batch, stage.variety)
@@ -99,14 +99,16 @@ class Opponent:
     def _choose_window(self, stage: Stage) -> None:
         size = shown = self._frame
         if self.standin.takes_windows and self.standin.takes(window := self._window(stage.window)):
-            size = shown = window
-            if stage.zoom > 1:
-                zoomed = self._within_frame(16 * round(stage.zoom * max(size) / 16))
-                is_square = size[0] == size[1] and zoomed[0] == zoomed[1]
-                shown = zoomed if is_square and self.standin.takes(zoomed) else size
+            size, shown = window, self._zoomed(window, stage.zoom)
         if shown != self._shown:
             self.standin.forget_shapes()
         self._size, self._shown = size, shown
+
+    def _zoomed(self, size: tuple[int, int], zoom: float) -> tuple[int, int]:
+        """Unchanged where the frame would stretch it, or the model does not take the larger size."""
+        zoomed = self._within_frame(16 * round(zoom * max(size) / 16))
+        is_square = size[0] == size[1] and zoomed[0] == zoomed[1]
+        return zoomed if zoom > 1 and is_square and self.standin.takes(zoomed) else size
 
     def _within_frame(self, side: int) -> tuple[int, int]:
         return min(side, self._frame[0]), min(side, self._frame[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from patchgen.attacks.outcome import CurvePoint
-from patchgen.attacks.schedule import HOLD
+from patchgen.attacks.schedule import HOLD, WARM_STEPS
 from patchgen.settings.run import Budget
 
 LEVEL = 0.02
@@ -31,8 +31,6 @@ class Pace:
     race_end_step: int | None = None
     lost: float = 0.0
     """The share of the budget that went on heats that did not win."""
-    warm_step: int | None = None
-    """When the winner's steps reached their full size. Until then, their growth would hide a fall in the loss."""
     curve: list[CurvePoint] = field(default_factory=list)
     point_steps: int = 8
 
@@ -48,12 +46,15 @@ class Pace:
         fraction = self.fraction(budget)
         return None if fraction is None else max(0.0, fraction - self.lost) / (1 - self.lost)
 
-    def note(self, point: CurvePoint, budget: Budget) -> None:
-        """Add to the curve, which stays short by merging its points in pairs."""
+    def note(self, point: CurvePoint, budget: Budget, own_steps: int) -> None:
+        """Add to the curve, which stays short by merging its points in pairs.
+
+        `own_steps` are those of the present start. While they still grow in size, that would hide a fall in the loss.
+        """
         self.curve.append(point)
         fraction = self.own_fraction(budget)
-        if self.warm_step is not None and (fraction is None or fraction < HOLD):
-            self.levelled = self._is_level(self.warm_step)
+        if own_steps > WARM_STEPS and (fraction is None or fraction < HOLD):
+            self.levelled = self._is_level(self.steps - own_steps + WARM_STEPS)
             if fraction is None and (self.levelled or self.steps >= MAX_OPEN_STEPS):
                 self.wind_down_step = self.steps
         if (

@@ -18,7 +18,7 @@ from patchgen.attacks.canvas import Canvas
 from patchgen.attacks.opponent import Opponent
 from patchgen.attacks.outcome import CurvePoint, Ending, Outcome
 from patchgen.attacks.pace import Pace
-from patchgen.attacks.schedule import HOLD, MOLTEN, STEADY, WARM_STEPS, Stage, stage_at
+from patchgen.attacks.schedule import HOLD, MOLTEN, STEADY, Stage, stage_at
 from patchgen.attacks.team import ALONE, Team
 from patchgen.errors import GradientError, InputError
 from patchgen.goals.choose import thresholds_of
@@ -108,12 +108,10 @@ class Training:
             pace.seconds, stopping = self._team.most(pace.seconds + now - self._clock, self.stop_wanted)
             pace.steps, self._clock = pace.steps + 1, now
             if pace.steps % pace.point_steps == 0:
-                pace.note(self._point(), self.budget)
+                pace.note(self._point(), self.budget, self._adam.steps)
                 self._sums.zero_()
             if pace.race_end_step is None and self._adam.steps == race.HEAT_STEPS:
                 self._end_heat()
-            if pace.warm_step is None and self._adam.steps >= WARM_STEPS:
-                pace.warm_step = pace.steps
             yield Progress(pace.steps, pace.fraction(self.budget), pace.curve[-1].fooled if pace.curve else 0.0)
 
     def patch(self) -> Patch:

@@ -101,10 +101,11 @@ class Table:
 
     def _retrained(self) -> Model:
         """A trained model also learns from its own former answers, which keeps classes that the photos lack."""
-        settings, examples = self._settings, labelled_by(self._model, self._contest.lessons())
-        is_lab, targets = Spec.parse(settings.model[0]).source == "lab", examples.classes
+        settings, examples = self._settings, self._contest.lessons()
+        scoring = PixelScoring(self._model, Untargeted(self._model), examples)
+        is_lab, targets = Spec.parse(settings.model[0]).source == "lab", scoring.reference
         if not is_lab:
-            former = PixelScoring(self._model, Untargeted(self._model), examples).clean.softmax(1)
+            former = scoring.clean.softmax(1)
             targets = (former + torch.zeros_like(former).scatter_(1, targets[:, None], 1)) / 2
         model = trainable_copy(self._model)
         model.name = f"{self._model.name}, retrained"
