@@ -16,6 +16,7 @@ from patchgen.attacks.canvas import Canvas
 from patchgen.attacks.opponent import Opponent
 from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.standin import StandIn
+from patchgen.attacks.team import RankLostError, Team
 from patchgen.attacks.training import Training
 from patchgen.errors import GradientError
 from patchgen.goals.choose import Wish, choose_goal
@@ -64,6 +65,17 @@ def test_a_resumed_run_equals_an_unbroken_one(scenes, pause, monkeypatch):
     second.restore(first.checkpoint())
     assert [progress.step for progress in second] == list(range(pause + 1, 161))
     assert second.patch().png() == whole.patch().png()
+
+
+def test_a_rank_lost_just_after_a_step_leaves_that_step_counted(scenes, monkeypatch):
+    def lost(*_):
+        raise RankLostError("lost")
+
+    monkeypatch.setattr(Team, "most", lost)
+    run = training(scenes, steps=5)
+    with pytest.raises(RankLostError):
+        list(run)
+    assert run.outcome().views == 8 * run.outcome().steps == 8
 
 
 def test_seeds_differ_and_leave_global_chance_alone():

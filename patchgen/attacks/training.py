@@ -106,11 +106,11 @@ class Training:
             self._step(self._stage())
             now = time.perf_counter()
             pace.seconds, stopping = self._team.most(pace.seconds + now - self._clock, self.stop_wanted)
-            pace.steps, self._clock = pace.steps + 1, now
+            self._clock = now
             if pace.steps % pace.point_steps == 0:
                 pace.note(self._point(), self.budget, self._adam.steps)
                 self._sums.zero_()
-            if pace.race_end_step is None and self._adam.steps == race.HEAT_STEPS:
+            if pace.race_end_step is None and self._adam.steps >= race.HEAT_STEPS:
                 self._end_heat()
             yield Progress(pace.steps, pace.fraction(self.budget), pace.curve[-1].fooled if pace.curve else 0.0)
 
@@ -185,6 +185,7 @@ class Training:
                     raise InputError("The device is out of memory even for one view. Use --device cpu.") from error
                 self._batch //= 2
         self._adam.step(gradient, stage.step_size, stage.momentum, stage.decay)
+        self._pace.steps += 1
         self._pace.views += self._batch * len(self._opponents) * self._team.size
 
     def _gradient(self, stage: Stage) -> Tensor:
