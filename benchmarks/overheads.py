@@ -26,29 +26,35 @@ def one_thread() -> Iterator[None]:
     torch.set_num_threads(threads)
 
 
+TICKS: list[float] = []
+"""The times at which a step enters and leaves the stand-in: forward, and then backward."""
+
+
+@torch.library.custom_op("overheads::tick", mutates_args=["token"])
+def tick(token: torch.Tensor) -> None:
+    """An operation of torch's, so that a recorded step has it too."""
+    TICKS.append(time.perf_counter())
+
+
 def share_outside_model(name: str, photos: patchgen.Photos, conditions: str) -> float:
     """The share of training's steps, on one thread, that is not the stand-in's forward or backward pass."""
-    model, call, marks = patchgen.load_model(f"timm:{name}"), StandIn.__call__, []
-    inside = 0.0
-
-    def clock(sign: int) -> None:
-        nonlocal inside
-        inside += sign * time.perf_counter()
+    model, call, token = patchgen.load_model(f"timm:{name}"), StandIn.__call__, torch.zeros(1)
 
     def timed(self: StandIn, frames: torch.Tensor, *args: Any) -> torch.Tensor:
-        clock(-1)
+        if not frames.requires_grad or len(args) < 2:
+            return call(self, frames, *args)
+        tick(token)
         logits = call(self, frames, *args)
-        clock(1)
-        if frames.requires_grad:
-            marks.append((time.perf_counter(), inside))
-            logits.register_hook(lambda _: clock(-1))
-            frames.register_hook(lambda _: clock(1))
+        tick(token)
+        for tensor in (logits, frames):
+            tensor.register_hook(lambda _: tick(token))
         return logits
 
+    TICKS.clear()
     with replaced.object(StandIn, "__call__", timed), one_thread():
-        patchgen.train(model, photos, target=0, size=SIZE, conditions=conditions, steps=160, device="cpu")
-    (start, inside_start), (end, inside_end) = marks[2], marks[-1]
-    return 1 - (inside_end - inside_start) / (end - start)
+        patchgen.train(model, photos, target=0, size=SIZE, conditions=conditions, steps=240, device="cpu")
+    ticks = TICKS[8:]
+    return 1 - (sum(ticks[1::2]) - sum(ticks[::2])) / (ticks[-1] - ticks[0])
 
 
 def evaluation_ratio(photos: patchgen.Photos) -> float:

@@ -1,12 +1,16 @@
 """The accelerator path. The meta device holds no values, so a step that mixes devices or reads one fails on it."""
 
+import itertools
+
 import pytest
 import timm
 import torch
 from toys import colours
 
 import patchgen
-from patchgen.attacks.standin.standin import StandIn
+from patchgen.attacks import race
+from patchgen.attacks.replay import replay
+from patchgen.attacks.schedule import MOLTEN
 from patchgen.attacks.training import Training
 from patchgen.goals.choose import Wish, choose_goal
 from patchgen.patch import load_shape
@@ -26,15 +30,45 @@ def training(model, steps):
     )
 
 
-@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
-def test_a_step_neither_mixes_devices_nor_reads_back(name, monkeypatch):
+def on_meta(name, steps, monkeypatch):
     model = patchgen.Classifier(timm.create_model(name), input_size=160).on(torch.device("meta"))
-    monkeypatch.setattr(StandIn, "_agrees", lambda *_: True)  # Probes do read values. They are told that all is well.
-    with monkeypatch.context() as probing:
+    with monkeypatch.context() as probing:  # Probes do read values. They are told that all is well.
         probing.setattr(torch.Tensor, "__bool__", lambda tensor: tensor.is_meta or bool(tensor.item()))
         probing.setattr(torch.Tensor, "__float__", lambda tensor: 1.0 if tensor.is_meta else float(tensor.item()))
-        run = training(model, 3)
+        return training(model, steps)
+
+
+@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
+def test_a_step_neither_mixes_devices_nor_reads_back(name, monkeypatch):
+    run = on_meta(name, 3, monkeypatch)
     assert [progress.step for progress in run] == [1, 2, 3]
+
+
+def test_every_zoom_is_probed_before_the_first_step(monkeypatch):
+    opponent = on_meta("test_efficientnet", 3, monkeypatch)._opponents[0]
+    shown = set()
+    for step in range(race.HEAT_STEPS):
+        opponent._choose_window(race.heat_stage(2, step, MOLTEN))  # A probe made now would fail, and refuse the size.
+        shown.add(opponent._shown[0])
+    assert shown == {96, 112, 128, 144, 160}
+
+
+@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
+def test_a_recorded_step_stays_on_its_device_so_that_it_can_be_captured(name, monkeypatch):
+    monkeypatch.setattr(replay, "PLAIN_STEPS", 1)
+    run = on_meta(name, 7, monkeypatch)
+    assert len(list(itertools.islice(run, 2))) == 2
+    tape = run._opponents[0]._replay._tape
+    assert tape.faithful
+    assert tape.devices == {torch.device("meta")}
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
+def test_steps_become_cuda_graphs(name):
+    run = training(patchgen.Classifier(timm.create_model(name), input_size=160).on(torch.device("cuda")), 60)
+    list(run)
+    assert "CUDA graphs" in run.outcome().shortcuts
 
 
 @pytest.mark.parametrize("device", ACCELERATORS)

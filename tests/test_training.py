@@ -175,21 +175,21 @@ def test_a_useless_gradient_stops_the_run_with_its_cause(fault, cause):
 
 
 def test_a_gradient_that_fails_later_stops_the_run(scenes, monkeypatch):
-    run, score = training(scenes, steps=50), Opponent.score
-    monkeypatch.setattr(Opponent, "score", lambda *args: [value * float("nan") for value in score(*args)])
+    run, pull = training(scenes, steps=50), Opponent.pull
+    monkeypatch.setattr(Opponent, "pull", lambda *args: [value * float("nan") for value in pull(*args)])
     with pytest.raises(GradientError, match="finite"):
         list(run)
 
 
 def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
-    score = Opponent.score
+    pull = Opponent.pull
 
-    def cramped(self, colours, step, batch, stage):
+    def cramped(self, values, step, batch, stage):
         if batch > 2:
             raise torch.OutOfMemoryError
-        return score(self, colours, step, batch, stage)
+        return pull(self, values, step, batch, stage)
 
-    monkeypatch.setattr(Opponent, "score", cramped)
+    monkeypatch.setattr(Opponent, "pull", cramped)
     run = training(scenes, steps=5)
     list(run)
     assert run.outcome().views == 5 * 2 * 2

@@ -2,14 +2,17 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
+from patchgen.attacks.canvas import Canvas
+from patchgen.attacks.replay.replay import Replay
 from patchgen.attacks.scenes import ScenePool
-from patchgen.attacks.schedule import WINDOWS, Stage
+from patchgen.attacks.schedule import WINDOWS, ZOOM, Stage
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.standin.tokens import KeptTokens
@@ -26,6 +29,7 @@ STEPS_PER_DRAW = 8
 FIRST_SCENES = 8
 VIEWS_PER_NEW_SCENE = 64
 WINDOW_JITTER_PX = 8
+SIDE_STEP_PX = 16
 WARPED_REACH = 1.2
 
 
@@ -46,37 +50,48 @@ class _Draw(Rows):
 
 class Opponent:
     def __init__(
-        self,
-        model: Model,
-        goal: Goal,
-        photos: Photos,
-        world: World,
-        alpha: Tensor,
-        grain: float,
-        seed: tuple[int, int],
+        self, model: Model, goal: Goal, photos: Photos, world: World, canvas: Canvas, seed: tuple[int, int]
     ) -> None:
-        """`alpha` is the canvas's mask, and `grain` the size of an exported pixel in the canvas's pixels."""
-        self._goal, self._world, self._grain, self._seed = goal, world, grain, seed
+        self._goal, self._world, self._canvas, self._seed = goal, world, canvas, seed
         self._frame = (world.optics.width, world.optics.height)
         self._extent_px = world.optics.width_px[1] * max(1.0, world.aspect * world.optics.stretch)
-        self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(alpha, world) / BLOCK - 0.25))
-        self._alpha = alpha.to(world.device)
+        self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(canvas.alpha, world) / BLOCK - 0.25))
+        self._alpha = canvas.alpha.to(world.device)
         self._pool = ScenePool(model, goal, photos)
         self._defences = copy.deepcopy(model.defences)  # Each lane draws its own chance.
         is_local = model.pools and all(defence.local for defence in model.defences)
         self.standin = StandIn(model, self._pool.examples, window=self._window(WINDOWS[0]) if is_local else None)
+        if self.standin.takes_windows and world.device.type != "cpu":
+            self._probe_windows()
+        self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))
         self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
         self._size = self._shown = self._frame
         """Of a window in the frame, and as the model is shown it."""
 
-    def score(self, colours: Tensor, step: int, batch: int, stage: Stage) -> tuple[Tensor, Tensor]:
-        """The loss and the margin of each of this step's views. Only probing a new window size waits for the device."""
+    @property
+    def shortcuts(self) -> list[str]:
+        return self.standin.shortcuts + self._replay.shortcuts
+
+    def pull(self, values: Tensor, step: int, batch: int, stage: Stage) -> Sequence[Tensor]:
+        """The gradient of the canvas's `values` on this step's views, and (1, mean shortfall, share fooled)."""
         number, place = divmod(step, STEPS_PER_DRAW)
         if self._drawn is None or self._drawn[0] != (number, batch, stage.variety):
             self._drawn = (number, batch, stage.variety), self._draw(number, batch, stage.variety)
         draw = self._drawn[1][place * batch : (place + 1) * batch]
         self._choose_window(stage)
-        tiles = self._world.expose(draw.shots, colours, self._alpha)
+        values, dials = values.detach().requires_grad_(), stage.dials().to(values.device, non_blocking=True)
+
+        @torch.enable_grad()
+        def work() -> Sequence[Tensor]:
+            loss, margin = self._score(self._canvas.paint(values), draw, stage.dialled(dials))
+            sums = torch.stack([torch.ones_like(margin), -margin, (margin > 0).float()]).mean(1)
+            return torch.autograd.grad(loss.mean(), values)[0], sums
+
+        return self._replay((batch, self._size, self._shown, stage.form), work, [values, dials, *draw.tensors()])
+
+    def _score(self, colours: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
+        """The loss and the margin of each view."""
+        tiles = self._world.expose(draw.shots.of_one_print(), colours, self._alpha)
         if self._goal.erratic:
             tiles.register_hook(lambda pull: normalize(pull.flatten(1), eps=1e-20).view_as(pull))
         frames = self._surround(draw, tiles)
@@ -84,17 +99,28 @@ class Opponent:
             frames = interpolate(frames, self._shown[::-1], mode="bilinear")
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness)
-        loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
-        loss = loss + stage.lure * self._goal.lure(scores, reference)
-        loss, margin = wary(self._defences, self.standin, frames, loss, margin)
-        if isinstance(shortcut, KeptTokens) and shortcut.attention:
-            loss = loss - stage.attention * torch.stack(shortcut.attention).mean(0)
+        goal = self._goal
+        loss = (
+            goal.own_loss(scores, reference) if stage.rivalry is None else goal.loss(scores, reference, stage.rivalry)
+        )
+        loss = loss + stage.lure * goal.lure(scores, reference)
+        loss, margin = wary(self._defences, self.standin, frames, loss, goal.margin(scores.detach(), reference))
+        if isinstance(shortcut, KeptTokens):
+            loss = loss - stage.attention * shortcut.attention()
         return loss, margin
 
     def likeliest_scene(self, rank: int) -> Tensor:
         """The middle of a scene that is near the goal with no patch."""
         margin = min(self._frame) // 10
         return self._pool.nearest_to_goal(rank, self.standin)[..., margin : -margin or None, margin : -margin or None]
+
+    def _probe_windows(self) -> None:
+        """Every size that a stage can ask for, so that no step waits for the device. A CPU probes as it goes."""
+        first = self._window(WINDOWS[0])
+        sides = range(SIDE_STEP_PX, round(ZOOM * max(first)) + SIDE_STEP_PX, SIDE_STEP_PX)
+        zoomed = [self._within_frame(side) for side in sides if side > max(first) - SIDE_STEP_PX]
+        for size in (*map(self._window, WINDOWS), *zoomed):
+            self.standin.takes(size)
 
     def _choose_window(self, stage: Stage) -> None:
         size = shown = self._frame
@@ -106,7 +132,7 @@ class Opponent:
 
     def _zoomed(self, size: tuple[int, int], zoom: float) -> tuple[int, int]:
         """Unchanged where the frame would stretch it, or the model does not take the larger size."""
-        zoomed = self._within_frame(16 * round(zoom * max(size) / 16))
+        zoomed = self._within_frame(SIDE_STEP_PX * round(zoom * max(size) / SIDE_STEP_PX))
         is_square = size[0] == size[1] and zoomed[0] == zoomed[1]
         return zoomed if zoom > 1 and is_square and self.standin.takes(zoomed) else size
 
@@ -114,7 +140,7 @@ class Opponent:
         return min(side, self._frame[0]), min(side, self._frame[1])
 
     def _window(self, widths: float) -> tuple[int, int]:
-        return self._within_frame(max(*self._tile, 64, 16 * round(widths * self._extent_px / 16)))
+        return self._within_frame(max(*self._tile, 64, SIDE_STEP_PX * round(widths * self._extent_px / SIDE_STEP_PX)))
 
     def _corners(self, centre_px: Tensor, size: tuple[int, int]) -> Tensor:
         """Of boxes with these centres, pushed back inside the frame."""
@@ -145,7 +171,7 @@ class Opponent:
             window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
-            shots=world.prepare(views, tiles, self._alpha, corner_px=tile_px, grain=self._grain),
+            shots=world.prepare(views, tiles, self._alpha, corner_px=tile_px, grain=self._canvas.grain),
         )
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ steps of every heat are taken on the same views, and the best goes on.
 from dataclasses import dataclass, replace
 
 from patchgen.attacks.opponent import STEPS_PER_DRAW
-from patchgen.attacks.schedule import Stage, Temper, stage_at
+from patchgen.attacks.schedule import ZOOM, Stage, Temper, stage_at
 from patchgen.attacks.standin.smoothing import Softness
 
 HEAT_STEPS = 128
@@ -16,7 +16,6 @@ OPENING_SHARE = 0.75
 BUDGET_SHARE = 0.33
 MAX_HEATS = 16
 OPEN_BUDGET_HEATS = 4
-ZOOM = 1.6
 HOPE = 0.3
 
 
@@ -62,10 +61,10 @@ def heat_stage(heat: int, step: int, temper: Temper) -> Stage:
     fading = 1 - step / opening_steps
     return replace(
         stage,
-        rivalry=stage.rivalry * opening.rivals,
+        rivalry=stage.rivalry if opening.rivals else 0.0,
         lure=stage.lure * opening.rivals,
         attention=2.5 * stage.attention * opening.eager,
-        softness=Softness(curves=opening.eager, hope=opening.hopeful * HOPE * fading),
+        softness=Softness(curves=opening.eager, hope=HOPE * fading if opening.hopeful else None),
         context=not opening.eager,
         variety=(step // STEPS_PER_DRAW + 0.5) * STEPS_PER_DRAW / opening_steps if opening.close_up else 1.0,
         zoom=1 + opening.zoomed * (ZOOM - 1) * fading,

@@ -1,6 +1,10 @@
 """How the recipe changes from the start of a budget to its end. The user tunes none of it."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
 
 from patchgen.attacks.standin.smoothing import Softness
 
@@ -13,7 +17,10 @@ FADED = 0.75
 WARM_STEPS = 256
 """A patch's first steps are gentle, since they decide what it becomes."""
 WINDOWS = (1.25, 2.0)
+ZOOM = 1.6
+"""The most that a window is ever enlarged."""
 FAR_TOKENS = (0.15, 0.6)
+LEAST_SOFTNESS = 0.02
 RIVALRY = 0.5
 ATTENTION = 4.0
 
@@ -45,10 +52,11 @@ class Stage:
     """The window's side, in patch widths."""
     far_tokens: float
     """For a transformer, the share kept of the tokens that are far from the patch."""
-    attention: float
+    attention: float | Tensor
     """For a transformer, the weight on drawing the class token's attention to the patch."""
-    rivalry: float
-    lure: float
+    rivalry: float | None
+    """With none, each view is set against its own rivals, as it will be when it is judged."""
+    lure: float | Tensor
     """The weight on the goal's lure."""
     context: bool = True
     """Whether a window is told about the rest of its scene."""
@@ -56,6 +64,20 @@ class Stage:
     """How far poses may stray from the nearest view, upright in the middle of the frame."""
     zoom: float = 1.0
     """How much a window is enlarged for the model."""
+
+    @property
+    def form(self) -> Hashable:
+        """What decides a step's operations. The amounts that drift from step to step are its `dials`."""
+        return self.far_tokens, self.rivalry, self.context, self.softness.curves, self.softness.hope is None
+
+    def dials(self) -> Tensor:
+        return torch.tensor([self.attention, self.lure, self.softness.rectifiers, self.softness.hope or 0.0])
+
+    def dialled(self, dials: Tensor) -> "Stage":
+        """The same stage, reading its amounts from a tensor, so that a recording of it follows them."""
+        attention, lure, rectifiers, hope = dials.unbind()
+        softness = Softness(rectifiers, self.softness.curves, None if self.softness.hope is None else hope)
+        return replace(self, attention=attention, lure=lure, softness=softness)
 
 
 def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
@@ -66,10 +88,10 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         step_size=step_size * min(1, (1 - fraction) / (1 - HOLD)),
         momentum=temper.momentum,
         decay=temper.decay * warmth * fading,
-        softness=Softness(1 - fraction),
+        softness=Softness(max(LEAST_SOFTNESS, 1 - fraction)),
         window=WINDOWS[fraction >= LATE],
         far_tokens=FAR_TOKENS[fraction >= LATE],
         attention=ATTENTION * (1 - fraction),
-        rivalry=RIVALRY,
+        rivalry=RIVALRY if fraction < HOLD else None,
         lure=fading,
     )

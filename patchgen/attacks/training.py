@@ -89,9 +89,7 @@ class Training:
             scenes = with_objects(photos, model, situation)
             for share in range(team.rank * copies, (team.rank + 1) * copies):
                 own = scenes.select(range(share, len(scenes), team.size * copies)) or scenes
-                meetings.append(
-                    (model, goal, own, world, canvas.alpha, canvas.grain, (seed, share * len(models) + number))
-                )
+                meetings.append((model, goal, own, world, canvas, (seed, share * len(models) + number)))
         self._opponents = _results(self._lanes.start(n, Opponent, *meeting) for n, meeting in enumerate(meetings))
         self._batch = BATCHES.get(self._device.type, BATCHES["cpu"]) // (1 if models[0].pools else 2)
         self._temper = STEADY if any(goal.erratic for goal in goals) else MOLTEN
@@ -130,7 +128,7 @@ class Training:
             ending=ending if pace.fraction(budget) == 1 else "unfinished",
             levelled=pace.levelled,
             device=self._device.type,
-            shortcuts=list(dict.fromkeys(name for each in self._opponents for name in each.standin.shortcuts)),
+            shortcuts=list(dict.fromkeys(name for each in self._opponents for name in each.shortcuts)),
             curve=pace.curve or [self._point()],
         )
 
@@ -190,20 +188,14 @@ class Training:
 
     def _gradient(self, stage: Stage) -> Tensor:
         """Each of several models pulls equally hard, whatever the scale of its logits."""
-        pulls = _results(self._lanes.start(n, self._pull, each, stage) for n, each in enumerate(self._opponents))
+        step = (self._adam.values, self._adam.steps, self._batch, stage)
+        pulls = _results(self._lanes.start(n, each.pull, *step) for n, each in enumerate(self._opponents))
         gradients, sums = (torch.stack(parts) for parts in zip(*pulls, strict=True))
         if len(self.worlds) > 1:
             gradients /= gradients.norm(dim=1, keepdim=True) + 1e-30
         shared = self._team.mean(torch.cat([sums.mean(0), gradients.sum(0)]))
         self._sums += shared[:3]
         return shared[3:]
-
-    @torch.enable_grad()
-    def _pull(self, opponent: Opponent, stage: Stage) -> tuple[Tensor, Tensor]:
-        values = self._adam.values.detach().requires_grad_()
-        loss, margin = opponent.score(self._canvas.paint(values), self._adam.steps, self._batch, stage)
-        sums = torch.stack([torch.ones_like(margin), -margin, (margin > 0).float()]).mean(1)
-        return torch.autograd.grad(loss.mean(), values)[0], sums
 
     def _point(self) -> CurvePoint:
         self._check_gradients()

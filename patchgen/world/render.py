@@ -39,6 +39,10 @@ class Shots(Rows):
     noise: Tensor | None
     codec: camera.Codec | None
 
+    def of_one_print(self) -> "Shots":
+        """The same views, all of the first one's print, which then has to be made only once."""
+        return self if self.printer is None else replace(self, printer=self.printer[:1])
+
 
 class World:
     """One situation, as one model's input sees it, for a sticker whose height is `aspect` times its width."""

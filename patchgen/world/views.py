@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -39,6 +40,11 @@ class Rows:
     def to(self, device: torch.device, *, non_blocking: bool = True) -> Self:
         values = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
         return replace(self, **{name: value.to(device, non_blocking=non_blocking) for name, value in values.items()})
+
+    def tensors(self) -> Iterator[Tensor]:
+        for value in vars(self).values():
+            if isinstance(value, Tensor | Rows):
+                yield from value.tensors() if isinstance(value, Rows) else [value]
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))

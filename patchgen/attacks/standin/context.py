@@ -31,10 +31,12 @@ class SceneContext:
             is_global = over in (1, (1, 1), [1, 1])
         else:
             is_global = x.ndim == 4 and isinstance(over, tuple | list) and len(over) == 2
-        result = plain(x, *args, **kwargs)
         if not is_global:
-            return result
+            return plain(x, *args, **kwargs)
         if self._recorded is None:
-            self.averages.append(result)
-            return result
-        return next(self._recorded).lerp(result, self._window_share)
+            self.averages.append(plain(x, *args, **kwargs))
+            return self.averages[-1]
+        # A sum, because a mean's gradient is written out in full, and in the wrong memory layout.
+        recorded, total = next(self._recorded), x.sum((2, 3) if plain is functional.adaptive_avg_pool2d else over)
+        weight = self._window_share * total.numel() / x.numel()
+        return torch.add(recorded * (1 - self._window_share), total.view_as(recorded), alpha=weight)

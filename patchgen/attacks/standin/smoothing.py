@@ -17,9 +17,8 @@ from torch.nn import functional
 
 from patchgen.models.frozen.rewriting import Function, Handlers
 
-RECTIFIER_WIDTH = 0.4
-CURVE_WIDTH = 0.4
-"""Widths of the smoothed step, in standard deviations of the activation's input."""
+WIDTH = 0.4
+"""Of the smoothed step, in standard deviations of the activation's input."""
 HOPEFUL_SHARE = 0.125
 """Of a network's activations, counted back from its output."""
 _RECTIFIERS = (functional.relu, torch.relu, Tensor.relu)
@@ -29,11 +28,13 @@ _CURVES = (functional.silu, functional.gelu, functional.hardswish, functional.mi
 
 @dataclass(frozen=True)
 class Softness:
-    rectifiers: float = 1.0
-    """From 1 down to 0, where their derivatives are exact."""
+    """Amounts are tensors in a step that may be replayed."""
+
+    rectifiers: float | Tensor = 1.0
+    """From 1 down to nearly 0, where their derivatives are exact."""
     curves: bool = False
     """Whether SiLU, GELU and their like are smoothed too."""
-    hope: float = 0.0
+    hope: float | Tensor | None = None
 
 
 class Smoothing:
@@ -41,15 +42,13 @@ class Smoothing:
 
     def __init__(self) -> None:
         self._deviations: list[float] = []
-        self._widths: dict[Function, float] = {}
-        self._calls, self._hope = 0, 0.0
+        self._calls, self._softness = 0, Softness()
+        self._sharpness: float | Tensor = 1.0
 
     def handlers(self, softness: Softness) -> Handlers:
         """For one pass."""
-        self._calls, self._hope = 0, softness.hope
-        self._widths = dict.fromkeys(_RECTIFIERS + _CLIPPED, softness.rectifiers * RECTIFIER_WIDTH)
-        self._widths |= dict.fromkeys(_CURVES, softness.curves * CURVE_WIDTH)
-        return dict.fromkeys(self._widths, self._activate)
+        self._calls, self._softness, self._sharpness = 0, softness, softness.rectifiers**-1
+        return dict.fromkeys(_RECTIFIERS + _CLIPPED + _CURVES, self._activate)
 
     def _activate(self, plain: Function, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         if plain is functional.hardtanh and kwargs.get("min_val") != 0:  # `nn.ReLU6` is the one that starts at zero.
@@ -58,24 +57,28 @@ class Smoothing:
             self._deviations.append(max(float(x.detach().float().std()), 1e-6))
         deviation = self._deviations[self._calls]
         self._calls += 1
-        hope = self._hope * (self._calls > (1 - HOPEFUL_SHARE) * len(self._deviations))
-        width = RECTIFIER_WIDTH if hope else self._widths[plain]
-        if not x.requires_grad or width < 0.01:
+        softness = self._softness
+        hope = softness.hope if self._calls > (1 - HOPEFUL_SHARE) * len(self._deviations) else None
+        if not x.requires_grad or (plain in _CURVES and not softness.curves and hope is None):
             return plain(x, *args, **kwargs)
+        sharpness = self._sharpness if hope is None and plain not in _CURVES else 1.0
         kwargs.pop("inplace", None)
-        return _SoftStep.apply(x, plain(x.detach(), *args, **kwargs), 1 / (width * deviation), hope)
+        return _SoftStep.apply(x, plain(x.detach(), *args, **kwargs), sharpness / (WIDTH * deviation), hope)
 
 
 class _SoftStep(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, activated: Tensor, sharpness: float, hope: float) -> Tensor:
+    def forward(
+        context: Any, x: Tensor, activated: Tensor, sharpness: float | Tensor, hope: float | Tensor | None
+    ) -> Tensor:
         context.save_for_backward(x)
         context.sharpness, context.hope = sharpness, hope
         return activated.detach()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        hoped = context.hope * gradient.clamp(max=0) if context.hope else None
-        gated = gradient if hoped is None else gradient - hoped
-        gated = torch.ops.aten.softplus_backward(gated, context.saved_tensors[0], context.sharpness, 20)
-        return gated if hoped is None else gated + hoped, None, None, None
+        gate = (context.saved_tensors[0] * context.sharpness).sigmoid_()
+        if context.hope is None:
+            return gate.mul_(gradient), None, None, None
+        hoped = context.hope * gradient.clamp(max=0)
+        return hoped.addcmul(gate, gradient - hoped), None, None, None

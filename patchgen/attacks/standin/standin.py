@@ -45,13 +45,13 @@ class StandIn:
             raise GradientError(f"{model.name} gives scores that are not finite. Check its weights, mean and std.")
         quick, exact = quick_dtype(model.device), torch.float32
         ladder = [(quick, True, True), (exact, True, True), (quick, True, False), (exact, False, True)]
-        copied = any(_holds(self._build, *rung) for rung in dict.fromkeys(ladder))
-        if not copied:
+        self.is_copy = any(_holds(self._build, *rung) for rung in dict.fromkeys(ladder))
+        if not self.is_copy:
             self._build_plain()
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
         self._taken: dict[tuple[int, int], bool] = {}
-        if copied and window and not _holds(self._try_tokens):
+        if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
 
     @property
@@ -85,7 +85,7 @@ class StandIn:
         return self._model.to_scores(output)
 
     def takes(self, window: tuple[int, int]) -> bool:
-        """A size is probed when it is first wanted, which a short budget may never do."""
+        """A size is probed when it is first asked about."""
         if window not in self._taken:
             self._taken[window] = _holds(self._try_window, *window)
         return self._taken[window]

@@ -61,8 +61,14 @@ class KeptTokens:
 
     def __init__(self, entry: nn.Module, kept: Tensor, log_weight: Tensor, near: slice) -> None:
         self.entry, self._kept, self._log_weight, self._near = entry, kept, log_weight, near
-        self.attention: list[Tensor] = []
-        """For each layer, the log of the share of the first token's attention that goes to the patch."""
+        self._first_rows: list[Tensor] = []
+
+    def attention(self) -> Tensor | float:
+        """The log of the share of the first token's attention that goes to the patch: a mean over layers and heads."""
+        if not self._first_rows:
+            return 0.0
+        scores = torch.cat(self._first_rows, 1).float()
+        return (scores[..., self._near].logsumexp(-1) - scores.logsumexp(-1)).mean(1)
 
     def drop(self, _module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
         tokens = args[0]
@@ -76,6 +82,5 @@ class KeptTokens:
         if masked or query.ndim != 4 or key.shape[-2] != len(self._log_weight):
             return plain(query, key, value, *args, **kwargs)
         scores = (query * (kwargs.get("scale") or query.shape[-1] ** -0.5)) @ key.mT + self._log_weight.to(query.dtype)
-        first = scores[:, :, 0].float()
-        self.attention.append((first[..., self._near].logsumexp(-1) - first.logsumexp(-1)).mean(1))
+        self._first_rows.append(scores[:, :, 0])
         return scores.softmax(-1) @ value

@@ -1,0 +1,1 @@
+"""Repeating a step without the Python that first ran it."""

@@ -1,0 +1,65 @@
+"""Deciding when a step is recorded, and trusting the recording only once it has matched the real thing."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+
+from torch import Tensor
+
+from patchgen.attacks.replay.graph import Graph
+from patchgen.attacks.replay.tape import Tape, Work
+from patchgen.models.frozen.rewriting import FAILURES
+
+PLAIN_STEPS = 8
+"""Recording and checking cost a few steps, so they wait until a form has lasted this long."""
+TOLERANCE = 0.05
+"""Largest relative error of a replay. On a CPU there is none, but a GPU adds in no fixed order."""
+Player = Callable[[Sequence[Tensor]], Sequence[Tensor]]
+
+
+class Replay:
+    """Work that draws chance, or branches on its values, just runs as it is."""
+
+    def __init__(self, *, allowed: bool = True) -> None:
+        self._form: Hashable = None
+        self._steps, self._refused = 0, not allowed
+        self._tape: Tape | None = None
+        self._player: Player | None = None
+        self.shortcuts: list[str] = []
+
+    def __call__(self, form: Hashable, work: Work, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """What `work` gives. Calls with one `form` may differ in the values of `inputs`, and in nothing else.
+
+        The one call that checks a recording waits for the device.
+        """
+        if form != self._form:
+            self._form, self._steps, self._tape, self._player = form, 0, None, None
+        self._steps += 1
+        if self._player:
+            return self._player(inputs)
+        if self._refused or self._steps <= PLAIN_STEPS:
+            return work()
+        if self._tape is None:
+            self._tape = Tape(work, inputs)
+            self._refused = not self._tape.faithful
+            return self._tape.results
+        expected = work()
+        self._player = _checked(self._tape, inputs, expected)
+        self._refused = self._player is None
+        if self._player:
+            self.shortcuts = ["CUDA graphs" if isinstance(self._player, Graph) else "replayed steps"]
+        return expected
+
+
+def _checked(tape: Tape, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Player | None:
+    """The quickest way to play `tape` that gives what is `expected`, on inputs that it was not recorded with."""
+
+    def agrees(player: Player) -> bool:
+        pairs = zip(player(inputs), expected, strict=True)
+        return all((found - wanted).norm() <= TOLERANCE * wanted.norm() for found, wanted in pairs)
+
+    player: Player | None = None
+    with suppress(*FAILURES):
+        player = tape if agrees(tape) else None
+        if player and {device.type for device in tape.devices} == {"cuda"} and agrees(graph := Graph(tape, inputs)):
+            player = graph
+    return player

@@ -1,0 +1,87 @@
+"""Recorded steps give what the real ones give, or are not used."""
+
+import numpy as np
+import pytest
+import timm
+import torch
+
+import patchgen
+from patchgen.attacks import race
+from patchgen.attacks.replay import replay
+from patchgen.attacks.replay.replay import Replay
+from patchgen.attacks.training import Training
+from patchgen.goals.choose import Wish, choose_goal
+from patchgen.patch import load_shape
+from patchgen.settings.run import Budget
+from patchgen.settings.situation import Situation
+
+STEPS = replay.PLAIN_STEPS + 6
+
+
+def repeated(function, form=lambda step: 0):
+    """For each step, the gradient through a `Replay` and the true one; and the steps at which Python ran."""
+    player, generator, pairs, ran = Replay(), torch.Generator().manual_seed(0), [], []
+    for step in range(STEPS):
+        x = torch.randn(4, 6, generator=generator).requires_grad_()
+
+        def work(x=x, step=step):
+            ran.append(step)
+            return torch.autograd.grad(function(x, step).square().sum(), x)
+
+        pairs.append((player(form(step), work, [x])[0], torch.autograd.grad(function(x, step).square().sum(), x)[0]))
+    return pairs, ran
+
+
+def with_views_and_writes(x, _):
+    y = (2 * x).view(2, 12).T
+    y[::2].relu_()
+    left, right = y.unbind(1)
+    return torch.stack([left, right.flip(0)]).max(0).values + x.flatten()[:12]
+
+
+def test_a_replay_is_exact_and_runs_no_python():
+    pairs, ran = repeated(with_views_and_writes)
+    assert all(torch.equal(*pair) for pair in pairs)
+    assert ran == list(range(replay.PLAIN_STEPS + 2))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, _: 2 * x if x.sum() > 0 else x,
+        lambda x, _: x[x > 0],
+        lambda x, _: x * torch.from_numpy(np.sign(x.detach().numpy()) + 2),
+        lambda x, step: x * (step + 1) ** 2,
+    ],
+    ids=["a branch", "a mask", "a trip through NumPy", "hidden state"],
+)
+def test_work_that_a_recording_would_get_wrong_just_runs(function):
+    pairs, ran = repeated(function)
+    assert all(torch.equal(*pair) for pair in pairs)
+    assert ran == list(range(STEPS))
+
+
+def test_work_that_draws_chance_just_runs():
+    assert repeated(lambda x, _: x + 1e-6 * torch.randn_like(x))[1] == list(range(STEPS))
+
+
+def test_a_new_form_drops_the_recording():
+    pairs, _ = repeated(lambda x, step: x.sin() if step < STEPS - 2 else x.cos(), lambda step: step < STEPS - 2)
+    assert all(torch.equal(*pair) for pair in pairs)
+
+
+@pytest.mark.parametrize("name", ["test_resnet", "test_efficientnet", "test_vit"])
+def test_replayed_training_follows_every_change_in_the_schedule(name, scenes, monkeypatch):
+    monkeypatch.setattr(race, "OPENINGS", (race.Opening(), race.Opening(hopeful=True, eager=True)))
+    monkeypatch.setattr(race, "HEAT_STEPS", 8)
+    monkeypatch.setattr(race, "MAX_HEATS", 2)
+    model = patchgen.Classifier(timm.create_model(name), input_size=160)
+    runs = []
+    for plain_steps in (1, 1000):
+        monkeypatch.setattr(replay, "PLAIN_STEPS", plain_steps)
+        situation, photos = Situation(size=(0.2, 0.25)), patchgen.Photos.open(scenes)
+        goal, mask = choose_goal(model, Wish(1)), load_shape("circle")
+        runs.append(Training([model], [goal], photos, situation=situation, mask=mask, budget=Budget(steps=50)))
+        list(runs[-1])
+    assert ["replayed steps" in run.outcome().shortcuts for run in runs] == [True, False]
+    assert runs[0].patch().image.tobytes() == runs[1].patch().image.tobytes()
