@@ -99,12 +99,9 @@ class Opponent:
             frames = interpolate(frames, self._shown[::-1], mode="bilinear")
         shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
         scores = self.standin(through(self._defences, frames), shortcut, stage.softness)
-        goal = self._goal
-        loss = (
-            goal.own_loss(scores, reference) if stage.rivalry is None else goal.loss(scores, reference, stage.rivalry)
-        )
-        loss = loss + stage.lure * goal.lure(scores, reference)
-        loss, margin = wary(self._defences, self.standin, frames, loss, goal.margin(scores.detach(), reference))
+        loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
+        loss = loss + stage.lure * self._goal.lure(scores, reference)
+        loss, margin = wary(self._defences, self.standin, frames, loss, margin)
         if isinstance(shortcut, KeptTokens):
             loss = loss - stage.attention * shortcut.attention()
         return loss, margin

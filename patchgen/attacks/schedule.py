@@ -54,8 +54,7 @@ class Stage:
     """For a transformer, the share kept of the tokens that are far from the patch."""
     attention: float | Tensor
     """For a transformer, the weight on drawing the class token's attention to the patch."""
-    rivalry: float | None
-    """With none, each view is set against its own rivals, as it will be when it is judged."""
+    rivalry: float
     lure: float | Tensor
     """The weight on the goal's lure."""
     context: bool = True
@@ -92,6 +91,6 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         window=WINDOWS[fraction >= LATE],
         far_tokens=FAR_TOKENS[fraction >= LATE],
         attention=ATTENTION * (1 - fraction),
-        rivalry=RIVALRY if fraction < HOLD else None,
+        rivalry=RIVALRY if fraction < HOLD else 1.0,
         lure=fading,
     )

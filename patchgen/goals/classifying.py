@@ -46,10 +46,12 @@ class Targeted(ClassGoal):
         self.words = f'say "{short_name(model.labels[self.index])}"'
 
     def loss(self, scores: Tensor, reference: Tensor, rivalry: float) -> Tensor:
-        """Rivals are taken from the mean over views, which keeps those that the patch raises and drops the scenes'.
+        """Short of full rivalry, rivals come from the mean over views, which keeps the patch's and drops the scenes'.
 
         Among few classes, lowering a rival is as good as raising the target, so there they always count.
         """
+        if rivalry == 1:
+            return self.own_loss(scores, reference)
         target, others = self.split(scores, reference)
         return max(rivalry, 2 / scores.shape[1]) * others.mean(0).logsumexp(0) - target
 

@@ -72,7 +72,7 @@ class Goal(ABC):
         return 0.0
 
     def own_loss(self, scores: Tensor, reference: Tensor) -> Tensor:
-        """The loss of each frame by itself: for a pixel attack, and for the second half of a patch's training."""
+        """The loss when each frame has an attack of its own."""
         return self.loss(scores, reference, 1)
 
     @abstractmethod
