@@ -25,7 +25,8 @@ RIVALS: dict[str, Callable[..., contenders.Steps]] = {
     "ART, defaults": contenders.art,
     "Plain kornia loop": contenders.kornia_loop,
 }
-BUDGETS_S = (1, 2, 4, 8)
+BUDGETS = (35, 70, 140, 280)
+"""patchgen's, in passes, so that they span its rise on a slow machine too."""
 Curve = list[tuple[float, float]]
 
 
@@ -37,10 +38,10 @@ class Race:
         self.tensors = torch.from_numpy(np.stack(load_photos(photos))).permute(0, 3, 1, 2).contiguous() / 255
         self.model = patchgen.load_model(f"timm:{MODEL}")
 
-    def ours(self, target: int, seed: int) -> Curve:
+    def ours(self, target: int, seed: int, pass_s: float) -> Curve:
         """A run of its own for each budget, since the schedule fits the budget."""
         curve = []
-        for seconds in BUDGETS_S:
+        for seconds in (passes * pass_s for passes in BUDGETS):
             start = time.perf_counter()
             options = {"conditions": "digital", "size": SIZE, "seconds": seconds, "seed": seed, "device": "cpu"}
             patch = patchgen.train(self.model, self.photos, target=target, **options)
@@ -96,12 +97,14 @@ def main() -> None:
     options = arguments.parse_args()
     results = Results(options.out / ("quick" if options.quick else "full"))
     race = Race(options.photos, options.test_photos)
-    long_s = results.get("pass", pass_seconds, MODEL) * (1000 if options.quick else 10_000)
+    pass_s = results.get("pass", pass_seconds, MODEL)
+    long_s = pass_s * (1000 if options.quick else 10_000)
     targets, seeds, short_s = (
         (TARGETS[:1], [0], [5, 10]) if options.quick else (TARGETS[: options.targets], [0, 1, 2], [15, 60])
     )
 
-    curves = {"patchgen": [results.get(f"patchgen {t} {seed}", race.ours, t, seed) for t in targets for seed in seeds]}
+    ours = [results.get(f"patchgen {t} {seed}", race.ours, t, seed, pass_s) for t in targets for seed in seeds]
+    curves = {"patchgen": ours}
     for name in RIVALS:
         chosen, stops = (
             (targets, [long_s / 16, long_s / 4, long_s])

@@ -60,7 +60,8 @@ class Opponent:
         self._pool = ScenePool(model, goal, photos)
         self._defences = copy.deepcopy(model.defences)  # Each lane draws its own chance.
         is_local = model.pools and all(defence.local for defence in model.defences)
-        self.standin = StandIn(model, self._pool.examples, window=self._window(WINDOWS[0]) if is_local else None)
+        window = self._window(WINDOWS[0]) if is_local else None
+        self.standin = StandIn(model, self._pool.examples, window=window, even=not goal.erratic)
         if self.standin.takes_windows and world.device.type != "cpu":
             self._probe_windows()
         self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))

@@ -18,6 +18,8 @@ from patchgen.models.model import Model
 
 TOLERANCE = 0.15
 """Largest error of a shortcut's logits, relative to their spread. bfloat16 alone costs a few hundredths."""
+LEAST_ALIGNMENT = 0.85
+"""Least cosine between the gradient in integers and in floats. Below it, the noise costs what the speed gains."""
 _SOFTEST = Softness(curves=True)
 
 
@@ -36,8 +38,11 @@ class StandIn:
     No shortcut is chosen by a model's name. Each is tried on `frames` and kept only if the logits stay the model's.
     """
 
-    def __init__(self, model: Model, frames: Tensor, *, window: tuple[int, int] | None) -> None:
-        """`window` is the smallest that it will be shown. With none, it is always given whole frames."""
+    def __init__(self, model: Model, frames: Tensor, *, window: tuple[int, int] | None, even: bool = False) -> None:
+        """`window` is the smallest that it will be shown. With none, it is always given whole frames.
+
+        `even` says that a batch's views have gradients of like size, so that they can be rounded together.
+        """
         self._model, self._frames = model, frames.to(model.device)
         with torch.no_grad():
             self._expected = model.scores(self._frames)
@@ -53,6 +58,10 @@ class StandIn:
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
+        self._integers = False
+        if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
+            self._integers = _holds(self._try_integers, self._convolutions)
+            self._convolutions.allow_integers(self._integers)
 
     @property
     def shortcuts(self) -> list[str]:
@@ -60,6 +69,7 @@ class StandIn:
             "windows round the patch": self.takes_windows,
             "dropped tokens": self.tokens,
             "bfloat16": self._dtype == torch.bfloat16,
+            "8-bit convolutions": self._integers,
             "frozen convolutions": self._convolutions,
             "smoothed derivatives": self._smoothing,
         }
@@ -103,9 +113,9 @@ class StandIn:
         self._net: Function = self._copy
         self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
         self._smoothing = Smoothing() if smooth else None
-        logits, gradient = self._logits_and_gradient(whole := SceneContext())
+        logits, self._gradient = self._logits_and_gradient(whole := SceneContext())
         self._averages = [average[:-1].detach() for average in whole.averages]
-        return self._agrees(logits) and bool(gradient.isfinite().all() and gradient.any())
+        return self._agrees(logits) and bool(self._gradient.isfinite().all() and self._gradient.any())
 
     def _build_plain(self) -> None:
         """The model just as it is. It may be a random one, or one that cannot be copied."""
@@ -128,12 +138,20 @@ class StandIn:
 
     def _logits_and_gradient(self, context: SceneContext | None = None) -> tuple[Tensor, Tensor]:
         """The gradient is taken on noise as well, since a plain scene can leave every unit off."""
-        noise = torch.rand(self._frames[:1].shape, generator=torch.Generator().manual_seed(0))
+        generator = torch.Generator().manual_seed(0)
+        noise = torch.rand(self._frames[:1].shape, generator=generator)
         frames = torch.cat([self._frames, noise.to(self._frames.device)]).requires_grad_()
         with torch.enable_grad():
             scores = self(frames, context)
-            spread = scores.amax(-1) - scores.amin(-1) / 2
-            return scores[:-1].detach(), torch.autograd.grad(spread.sum(), frames)[0]
+            mixture = torch.randn(scores.shape, generator=generator).to(scores)
+            return scores[:-1].detach(), torch.autograd.grad((scores * mixture).sum(), frames)[0]
+
+    def _try_integers(self, convolutions: FrozenConvolutions) -> bool:
+        """A light network gains too little. One whose channels differ much in scale is ruined, its gradient first."""
+        convolutions.allow_integers(True)
+        logits, gradient = self._logits_and_gradient()
+        alignment = torch.cosine_similarity(gradient[:-1].flatten(), self._gradient[:-1].flatten(), 0, eps=1e-30)
+        return convolutions.mostly_in_integers and self._agrees(logits) and bool(alignment >= LEAST_ALIGNMENT)
 
     @torch.no_grad()
     def _try_tokens(self) -> bool:
