@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,11 @@ from patchgen.photos.builtin import clutter
 TESTS = Path(__file__).parent
 TOY = f"{TESTS / 'toys.py'}:colours"
 LEAKY = f"{TESTS / 'toys.py'}:leaky"
+
+
+def pytest_configure():
+    """Workers inherit this. Threads that spin while they wait would starve the other worker."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture(scope="session")
