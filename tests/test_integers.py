@@ -105,10 +105,10 @@ def test_integers_are_used_only_where_they_keep_the_gradient(imbalance, even, us
 
 def test_training_in_integers_is_replayed_and_resumes_exactly(scenes):
     model, photos = small_model(), patchgen.Photos.open(scenes)
-    options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=30)}
+    options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=50)}
     whole, resumed = (Training([model], [choose_goal(model, Wish(1))], photos, **options) for _ in range(2))
     checkpoints = [whole.checkpoint() for _ in whole]
-    resumed.restore(checkpoints[13])
+    resumed.restore(checkpoints[21])
     list(resumed)
     assert {"8-bit convolutions", "replayed steps"} <= set(whole.outcome().shortcuts)
     assert resumed.patch().image.tobytes() == whole.patch().image.tobytes()

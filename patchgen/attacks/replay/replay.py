@@ -9,8 +9,8 @@ from patchgen.attacks.replay.graph import Graph
 from patchgen.attacks.replay.tape import Tape, Work
 from patchgen.models.frozen.rewriting import FAILURES
 
-PLAIN_STEPS = 8
-"""Recording and checking cost a few steps, so they wait until a form has lasted this long."""
+PLAIN_STEPS = 16
+"""Recording and checking cost what about this many replays save, so they wait until a form has lasted as long."""
 TOLERANCE = 0.05
 """Largest relative error of a replay. On a CPU there is none, but a GPU adds in no fixed order."""
 Player = Callable[[Sequence[Tensor]], Sequence[Tensor]]
