@@ -58,10 +58,8 @@ class StandIn:
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
-        self._integers = False
         if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
-            self._integers = _holds(self._try_integers, self._convolutions)
-            self._convolutions.allow_integers(self._integers)
+            self._convolutions.allow_integers(_holds(self._try_integers, self._convolutions))
 
     @property
     def shortcuts(self) -> list[str]:
@@ -69,7 +67,7 @@ class StandIn:
             "windows round the patch": self.takes_windows,
             "dropped tokens": self.tokens,
             "bfloat16": self._dtype == torch.bfloat16,
-            "8-bit convolutions": self._integers,
+            "8-bit convolutions": self._convolutions and self._convolutions.allows_integers,
             "frozen convolutions": self._convolutions,
             "smoothed derivatives": self._smoothing,
         }

@@ -23,7 +23,7 @@ class FrozenConvolutions:
         self._pairs, self._affines = norms.pairs, norms.affines
         on_x86 = inputs.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
         self.packs = on_x86 and torch.backends.mkldnn.is_available()
-        self._integers = False
+        self.allows_integers = False
         self._folded = set(self._pairs.values())
         self._kernels: dict[int, Kernel] = {}
         self._norms: dict[int, list[Tensor]] = {}
@@ -38,7 +38,7 @@ class FrozenConvolutions:
 
     def allow_integers(self, allowed: bool) -> None:
         """Whether a float32 network's larger convolutions may be taken in 8-bit integers, forward and backward."""
-        self._integers = allowed
+        self.allows_integers = allowed
         self.forget_shapes()
 
     def forget_shapes(self) -> None:
@@ -66,7 +66,9 @@ class FrozenConvolutions:
             return plain(x, kernel.weight, kernel.bias, stride, padding, dilation, groups)
         if (key, x.shape) not in self._packed:
             geometry = [[value] * 2 if isinstance(value, int) else list(value) for value in (padding, stride, dilation)]
-            self._packed[key, x.shape] = PackedConvolution(x.shape, kernel, geometry, groups, integers=self._integers)
+            self._packed[key, x.shape] = PackedConvolution(
+                x.shape, kernel, geometry, groups, integers=self.allows_integers
+            )
         return self._packed[key, x.shape](x)
 
     def _fold(self, weight: Tensor, bias: Tensor | None) -> Kernel:
