@@ -90,6 +90,10 @@ class Opponent:
 
         return self._replay((batch, self._size, self._shown, stage.form), work, [values, dials, *draw.tensors()])
 
+    def free_memory(self) -> None:
+        self._drawn = None
+        self._replay.forget()
+
     def _score(self, colours: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
         """The loss and the margin of each view."""
         tiles = self._world.expose(draw.shots.of_one_print(), colours, self._alpha)

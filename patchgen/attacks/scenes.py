@@ -9,7 +9,7 @@ from patchgen.goals.goal import Goal, Truth
 from patchgen.models.model import Model
 from patchgen.photos.photos import Photos
 
-_BATCH = 4
+_CPU_BATCH, _ACCELERATOR_BATCH = 4, 32
 _RANKED = 96
 
 
@@ -18,7 +18,7 @@ class ScenePool:
 
     def __init__(self, model: Model, goal: Goal, photos: Photos) -> None:
         self._model, self._goal = model, goal
-        self._batches = photos.frames(model.framing, _BATCH)
+        self._batches = photos.frames(model.framing, _CPU_BATCH if model.device.type == "cpu" else _ACCELERATOR_BATCH)
         self._waiting: Tensor | None = next(self._batches)
         self.examples = self._waiting[:1].float() / 255
         """A frame to probe the model with."""

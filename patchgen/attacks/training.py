@@ -182,6 +182,8 @@ class Training:
                 if self._batch == 1:
                     raise InputError("The device is out of memory even for one view. Use --device cpu.") from error
                 self._batch //= 2
+                for opponent in self._opponents:
+                    opponent.free_memory()
         self._adam.step(gradient, stage.step_size, stage.momentum, stage.decay)
         self._pace.steps += 1
         self._pace.views += self._batch * len(self._opponents) * self._team.size

@@ -11,6 +11,8 @@ from patchgen.models.frozen.rewriting import FAILURES
 
 PLAIN_STEPS = 16
 """Recording and checking cost what about this many replays save, so they wait until a form has lasted as long."""
+PLAIN_CUDA_STEPS = 1
+"""A graph saves most of a step, so it repays its making at once."""
 TOLERANCE = 0.05
 """Largest relative error of a replay. On a CPU there is none, but a GPU adds in no fixed order."""
 Player = Callable[[Sequence[Tensor]], Sequence[Tensor]]
@@ -24,6 +26,8 @@ class Replay:
         self._steps, self._refused = 0, not allowed
         self._tape: Tape | None = None
         self._player: Player | None = None
+        self._graphs: dict[Hashable, Graph] = {}
+        """Kept, since the heats of a race come back to the same forms. A CPU's tapes would hold packed weights."""
         self.shortcuts: list[str] = []
 
     def __call__(self, form: Hashable, work: Work, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
@@ -32,34 +36,40 @@ class Replay:
         The one call that checks a recording waits for the device.
         """
         if form != self._form:
-            self._form, self._steps, self._tape, self._player = form, 0, None, None
+            self._form, self._steps, self._tape, self._player = form, 0, None, self._graphs.get(form)
         self._steps += 1
         if self._player:
             return self._player(inputs)
-        if self._refused or self._steps <= PLAIN_STEPS:
+        if self._refused or self._steps <= (PLAIN_CUDA_STEPS if inputs[0].is_cuda else PLAIN_STEPS):
             return work()
         if self._tape is None:
             self._tape = Tape(work, inputs)
             self._refused = not self._tape.faithful
             return self._tape.results
         expected = work()
-        self._player = _checked(self._tape, inputs, expected)
+        self._player = self._checked(self._tape, inputs, expected)
         self._refused = self._player is None
-        if self._player:
-            self.shortcuts = ["CUDA graphs" if isinstance(self._player, Graph) else "replayed steps"]
         return expected
 
+    def forget(self) -> None:
+        """Free every recording's memory."""
+        self._form = self._tape = self._player = None
+        self._graphs.clear()
 
-def _checked(tape: Tape, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Player | None:
-    """The quickest way to play `tape` that gives what is `expected`, on inputs that it was not recorded with."""
+    def _checked(self, tape: Tape, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Player | None:
+        """The quickest way to play `tape` that gives what is `expected`, on inputs that it was not recorded with."""
 
-    def agrees(player: Player) -> bool:
-        pairs = zip(player(inputs), expected, strict=True)
-        return all((found - wanted).norm() <= TOLERANCE * wanted.norm() for found, wanted in pairs)
+        def agrees(player: Player) -> bool:
+            pairs = zip(player(inputs), expected, strict=True)
+            return all((found - wanted).norm() <= TOLERANCE * wanted.norm() for found, wanted in pairs)
 
-    player: Player | None = None
-    with suppress(*FAILURES):
-        player = tape if agrees(tape) else None
-        if player and {device.type for device in tape.devices} == {"cuda"} and agrees(graph := Graph(tape, inputs)):
-            player = graph
-    return player
+        if {device.type for device in tape.devices} == {"cuda"}:
+            with suppress(*FAILURES):
+                if agrees(graph := Graph(tape, inputs, next(iter(self._graphs.values()), None))):
+                    self._graphs[self._form], self.shortcuts = graph, ["CUDA graphs"]
+                    return graph
+        with suppress(*FAILURES):
+            if agrees(tape):
+                self.shortcuts = self.shortcuts or ["replayed steps"]
+                return tape
+        return None
