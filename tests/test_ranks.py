@@ -19,7 +19,7 @@ def ranks(*arguments):
     """As torchrun starts them, but with no agent to end the survivor."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1]), "WORLD_SIZE": "2"}
-    command = [sys.executable, "-m", "patchgen", "train", *map(str, arguments)]
+    command = [sys.executable, "-m", "patchgen", "train", "--device", "cpu", *map(str, arguments)]
     environment = os.environ | meeting | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     return [
         subprocess.Popen(command, env=environment | {"RANK": str(n)}, stderr=subprocess.PIPE, text=True) for n in (0, 1)

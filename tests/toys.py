@@ -38,7 +38,7 @@ def colours():
 
 
 class Stubborn(Colours):
-    """A small patch cannot outvote its prior."""
+    """A small patch cannot outvote its prior. It makes that on the CPU, so it runs nowhere else."""
 
     def forward(self, x):
         return super().forward(x) + torch.tensor([70.0, 0, 0, 0])
@@ -95,7 +95,7 @@ class Blobs(nn.Module):
     def forward(self, x):
         red, green, blue = functional.adaptive_avg_pool2d(x, 2).flatten(2).unbind(1)
         scores = torch.stack([40 * (red - blue) - 6, 120 * (green - red) - 4], 1).sigmoid()
-        boxes = torch.tensor([[16.0, 48, 16, 48], [16, 16, 48, 48], [32] * 4, [32] * 4])
+        boxes = x.new_tensor([[16.0, 48, 16, 48], [16, 16, 48, 48], [32] * 4, [32] * 4])
         return torch.cat([boxes.expand(len(x), 4, 4), scores], 1)
 
 

@@ -8,7 +8,7 @@ from patchgen.evaluation.simulate import LEAST_VIEWS, Simulation
 from patchgen.evaluation.trials import Trials
 from patchgen.files import StrPath
 from patchgen.goals.choose import Wish, choose_goal
-from patchgen.models.devices import choose_device
+from patchgen.models.devices import placed
 from patchgen.models.model import Model
 from patchgen.patch import Patch, load_shape
 from patchgen.photos.photos import Photos
@@ -83,4 +83,4 @@ def evaluate(
 
 
 def _placed(model: Models, device: str) -> list[Model]:
-    return [each.on(choose_device(device)) for each in ([model] if isinstance(model, Model) else model)]
+    return placed([model] if isinstance(model, Model) else model, device)

@@ -45,7 +45,7 @@ def evaluate(
     else:
         path = given.get("test_photos") or given.get("photos") or settings.test_photos or settings.photos
         photos = Photos.open(path) if path else Photos.builtin().split()[1]
-    settings, models = load_models(settings)
+    settings, models = load_models(settings, listener)
     wish = wish_of(settings, lambda: photos, patch.purpose.thresholds if patch.purpose else None)
     scoring = Scoring(patch, Side.of(models, wish), photos, settings)
     if out is not None:

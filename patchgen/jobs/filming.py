@@ -29,7 +29,7 @@ def camera(run: StrPath, *, source: SourceSpec = 0, listener: Listener = SILENT,
     subject = settings_for(opened, given_values(None, {key: values.pop(key) for key in _SUBJECT_KEYS if key in values}))
     settings = CameraSettings.checked({"size_mm": opened.record.card_mm} | values)
     patch, number = opened.patch(), len(opened.record.sessions) + 1
-    subject, models = load_models(subject)
+    subject, models = load_models(subject, listener)
     goals = Side.of(models, wish_of(subject, None, patch.purpose.thresholds if patch.purpose else None)).goals
     watch = Watch(
         patch,

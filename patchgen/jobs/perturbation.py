@@ -46,7 +46,7 @@ def perturb(
         raise InputError("perturb takes one --model and at most one --surrogate. Run it once for each.")
     defences = choose_defences(*settings.defence)
     listener.progress("Loading the model", None)
-    settings, (bare,) = load_models(settings, defended=False)
+    settings, (bare,) = load_models(settings, listener, defended=False)
     trains = is_untrained(settings.model[0])
     found = material(settings, bare, listener, split=bool(trains or settings.queries))
     say_unreadable(found.held_out.unreadable, listener)

@@ -1,6 +1,6 @@
 """From settings to the models under test, and to those that the attacker has."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from patchgen.goals.goal import Goal
 from patchgen.hardening.substitute import Substitute
 from patchgen.listener import Listener
 from patchgen.models.class_names import read_class_names
-from patchgen.models.devices import choose_device
+from patchgen.models.devices import placed
 from patchgen.models.labels import find_class, matching_classes, short_name
 from patchgen.models.load import load_model
 from patchgen.models.model import Model
@@ -57,11 +57,11 @@ def wish_of(
     return Wish(settings.target, settings.untargeted, bool(getattr(settings, "cover", None)), photos, thresholds or {})
 
 
-def load_models(settings: Settings, *, defended: bool = True) -> tuple[Settings, list[Model]]:
+def load_models(settings: Settings, listener: Listener, *, defended: bool = True) -> tuple[Settings, list[Model]]:
     """The settings come back too, since class folders can supply labels that a model lacks."""
-    device, defences = choose_device(settings.device), choose_defences(*settings.defence * defended)
-    options = settings.only(ModelOptions)
-    models = [load_model(spec, **options).on(device).defended(*defences) for spec in dict.fromkeys(settings.model)]
+    options, defences = settings.only(ModelOptions), choose_defences(*settings.defence * defended)
+    models = [load_model(spec, **options).defended(*defences) for spec in dict.fromkeys(settings.model)]
+    models = placed(models, settings.device, listener)
     if len({model.name for model in models}) < len(models):
         raise InputError("Two of the models have one name. Give their files different names.")
     folder = getattr(settings, "photos", None)
@@ -78,17 +78,18 @@ def load_models(settings: Settings, *, defended: bool = True) -> tuple[Settings,
     return settings, models
 
 
-def load_other(spec: str, settings: Subject, **options: str) -> Model:
-    """The model settings reach it only if it brings no labels and preprocessing of its own."""
-    own = settings.only(ModelOptions) if Spec.parse(spec).is_bare else {}
-    return load_model(spec, **own | options).on(choose_device(settings.device))
+def load_others(specs: Iterable[str], settings: Subject, listener: Listener, **options: str) -> list[Model]:
+    """The model settings reach one only if it brings no labels and preprocessing of its own."""
+    own = settings.only(ModelOptions)
+    models = [load_model(spec, **(own if Spec.parse(spec).is_bare else {}) | options) for spec in dict.fromkeys(specs)]
+    return placed(models, settings.device, listener)
 
 
 def attacking_side(
     subject: Subject, access: Access, victims: Side, wish: Wish, frames: Callable[[], Tensor], listener: Listener
 ) -> Side:
     """What the attack follows the gradient of. `frames` gives the first model's training pictures."""
-    victim, surrogates = victims.models[0], [load_other(spec, subject) for spec in dict.fromkeys(access.surrogate)]
+    victim, surrogates = victims.models[0], load_others(access.surrogate, subject, listener)
     if access.queries:
         if len(victims.models) > 1 or len(surrogates) > 1:
             raise InputError("--queries takes one model, and at most one --surrogate for its substitute to start from.")

@@ -84,7 +84,7 @@ class TrainingJob(Generic[Resumable]):
         self.scenes = scenes = training_scenes(settings, settings.seed, listener)
         self.held_out = unseen(scenes.held_out, scenes.fit.fingerprints or ())
         listener.progress("Loading the model", None)
-        self.settings, models = load_models(settings)
+        self.settings, models = load_models(settings, listener)
         self.wish = wish_of(self.settings, lambda: scenes.fit)
         self.victims = Side.of(models, self.wish)
         if check:

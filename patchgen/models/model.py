@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from patchgen.errors import InputError
 from patchgen.models.defence import Alarm, Defence, Scorer
 from patchgen.models.framing import Framing, Resize
+from patchgen.models.frozen.rewriting import FAILURES
 
 BATCH_VALUES = {"cpu": 1_250_000, "mps": 5_000_000, "cuda": 10_000_000}
 _ONE_AT_A_TIME = threading.RLock()
@@ -65,7 +66,9 @@ class Model:
         self.framing = Framing(height, width, crop, resize, interpolation)
         self.channels = channels
         self.defences: tuple[Defence, ...] = ()
-        self._mean, self._std = (torch.tensor(v, device=self.device).float().view(1, -1, 1, 1) for v in (mean, std))
+        self._mean, self._std = (
+            torch.tensor(values, device=self._example().device).float().view(1, -1, 1, 1) for values in (mean, std)
+        )
         classes = self._probe()
         self.labels = tuple(map(str, range(classes) if labels is None else labels))
         if len(self.labels) != classes:
@@ -84,7 +87,7 @@ class Model:
 
     @property
     def device(self) -> torch.device:
-        return self._example().device
+        return self._mean.device
 
     @property
     def batch_size(self) -> int:
@@ -114,7 +117,7 @@ class Model:
 
     def to_input(self, frames: Tensor) -> Tensor:
         """What the network takes. This is the only place where frames are normalised. They may be grey already."""
-        frames = frames.to(self._mean.device)
+        frames = frames.to(self.device)
         if self.channels != "grey":
             frames = (frames.flip(1) if self.channels == "bgr" else frames).expand(-1, 3, -1, -1)
         elif frames.shape[1] == 3:
@@ -166,8 +169,16 @@ class Model:
         if torch.empty(0, device=device).device == self.device:
             return self
         moved = copy.copy(self)
-        moved.net = copy.deepcopy(self.net).to(device)
-        moved._mean, moved._std = self._mean.to(device), self._std.to(device)
+        try:
+            moved.net = copy.deepcopy(self.net).to(device)
+            moved._mean, moved._std = self._mean.to(device), self._std.to(device)
+            with torch.no_grad():
+                moved.scores(torch.zeros(1, 3, self.framing.height, self.framing.width, device=device))
+        except FAILURES as error:
+            raise InputError(
+                f"{self.name} does not run on {device} ({str(error).strip()[:200]}). Its forward pass should make "
+                f"tensors on its input's device. Change that, or give --device {self.device}."
+            ) from error
         return moved
 
     def _answer(self, frames: Tensor) -> Tensor:

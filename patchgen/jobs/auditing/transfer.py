@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from patchgen.errors import InputError
 from patchgen.jobs.auditing.bench import Bench, row_of
-from patchgen.jobs.subjects import Side, load_other
+from patchgen.jobs.subjects import Side, load_others
 from patchgen.jobs.training import TrainingJob
 from patchgen.settings.audit import AuditSettings
 
@@ -14,7 +14,7 @@ class Others:
 
     def __init__(self, job: TrainingJob[AuditSettings]) -> None:
         settings, first = job.settings, job.victims.models[0]
-        others = Side.of([load_other(spec, settings) for spec in dict.fromkeys(settings.transfer)], job.wish, first)
+        others = Side.of(load_others(settings.transfer, settings, job.listener), job.wish, first)
         self._victims = Side(job.victims.models + others.models, job.victims.goals + others.goals)
         if len({model.name for model in self._victims.models}) < len(self._victims.models):
             raise InputError("--transfer names a model that is under test already. Name only other models there.")
@@ -23,7 +23,7 @@ class Others:
         if len(others.models) > 1:
             self.sources[others.name] = others
         if settings.backbone:
-            backbone = load_other(settings.backbone, settings, kind="embedder")
+            (backbone,) = load_others([settings.backbone], settings, job.listener, kind="embedder")
             backbone.name = f"the features of {backbone.name}"
             self.sources[backbone.name] = Side.of([backbone], replace(job.wish, target=None, untargeted=True), first)
         self._main = job.attackers

@@ -36,7 +36,7 @@ def harden(
     names = list(dict.fromkeys(settings.defence or DEFAULT_DEFENCES[settings.attack]))
     choose_defences(*(name for name in names if name not in FITTED))
     listener.progress("Loading the model", None)
-    settings, (model,) = load_models(settings, defended=False)
+    settings, (model,) = load_models(settings, listener, defended=False)
     if model.kind != "classifier":
         raise InputError(f"harden takes a classifier. For a {model.kind}, give --defence to `train` or `audit`.")
     found = material(settings, model, listener)
