@@ -50,6 +50,17 @@ def test_every_kind_of_model_is_trained_and_scored(subject, accelerated, tmp_pat
     assert run.record.training.outcome.device == DEVICE and len(run.trials(run.scored())) >= 600
 
 
+def test_a_patch_is_scored_on_the_views_that_a_cpu_shows(process, run):
+    for device in ("cpu", DEVICE):
+        assert process.submit(command, "evaluate", run, "--model", TOY, "--device", device).result()[0] == 0
+    opened = patchgen.Run.open(run)
+    here, there = (
+        {(row.scene, row.arm, row.x, row.tilt_deg): row.watched for row in opened.trials(each)}
+        for each in opened.record.evaluations[-2:]
+    )
+    assert len(here) >= 600 and there == pytest.approx(here, abs=0.05)
+
+
 def test_pixels_are_attacked(accelerated):
     code, printed = accelerated("perturb", "--model", LEAKY, "--target", "red", "--epsilon", 0.3)
     assert code == 0 and "FGSM at epsilon 0.3 leaves 0.0%" in printed, printed

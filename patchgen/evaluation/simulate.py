@@ -24,7 +24,8 @@ from patchgen.world.views import Stream, Views, seeded
 
 LEAST_VIEWS = 200
 """With fewer scenes than this, each is shown several times. The interval still runs over scenes."""
-BATCH = 8
+VIEWS_PER_DRAW = 8
+"""A CPU scores one draw at a time. An accelerator scores several, and so still sees the same views."""
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,16 @@ class Simulation:
         photos, generator, start = self.photos, seeded(Stream.EVALUATION, self._seed), 0
         units, carriers, enrolled = photos.units(), photos.carriers(), self._enrolled()
         truth = Truth.of(photos.true_classes(self.model.labels), carriers)
+        draws = 1 if self.model.device.type == "cpu" else max(1, self.model.batch_size // VIEWS_PER_DRAW)
+
+        def draw(rows: Tensor) -> Views:
+            views = self.world.draw(len(rows), generator)
+            return self.world.attach(views, None if carriers is None else carriers[rows], generator)
+
         for scenes in photos.frames(self.model.framing):
-            for chosen in torch.arange(len(scenes)).repeat_interleave(self._repeats).split(BATCH):
-                views, rows = self.world.draw(len(chosen), generator), start + chosen
-                views = self.world.attach(views, None if carriers is None else carriers[rows], generator)
+            for chosen in torch.arange(len(scenes)).repeat_interleave(self._repeats).split(draws * VIEWS_PER_DRAW):
+                rows = start + chosen
+                views = Views.joined([draw(some) for some in rows.split(VIEWS_PER_DRAW)])
                 shown = [(photos.items[row], units[row]) for row in rows.tolist()]
                 own = None if enrolled is None else enrolled[rows]
                 yield self._score(views, self._expose(views, scenes[chosen]), shown, truth.at(rows), own)

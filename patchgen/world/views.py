@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -90,6 +90,11 @@ class Views(Rows):
     crease: Tensor | None = None
     folds: Tensor | None = None
     """(n, 3, 3): the frequency, direction and phase of three folds."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Views"]) -> "Views":
+        names = [name for name, value in vars(parts[0]).items() if value is not None]
+        return cls(**{name: torch.cat([getattr(part, name) for part in parts]) for name in names})
 
 
 def draw_views(count: int, conditions: Conditions, optics: Optics, aspect: float, generator: torch.Generator) -> Views:
