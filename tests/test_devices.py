@@ -11,14 +11,15 @@ import patchgen
 from patchgen.attacks import race
 from patchgen.attacks.replay import replay
 from patchgen.attacks.schedule import MOLTEN
-from patchgen.attacks.training import Training
+from patchgen.attacks.training import BATCHES, Training
 from patchgen.goals.choose import Wish, choose_goal
 from patchgen.patch import load_shape
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
 
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 ACCELERATORS = [
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")),
+    pytest.param("cuda", marks=NEEDS_CUDA),
     pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's MPS")),
 ]
 
@@ -63,12 +64,26 @@ def test_a_recorded_step_stays_on_its_device_so_that_it_can_be_captured(name, mo
     assert tape.devices == {torch.device("meta")}
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@NEEDS_CUDA
 @pytest.mark.parametrize("name", ["test_efficientnet", "test_vit"])
 def test_steps_become_cuda_graphs(name):
     run = training(patchgen.Classifier(timm.create_model(name), input_size=160).on(torch.device("cuda")), 60)
     list(run)
     assert "CUDA graphs" in run.outcome().shortcuts
+
+
+@NEEDS_CUDA
+def test_a_full_gpu_halves_the_batch():
+    run = training(patchgen.Classifier(timm.create_model("resnet50")).on(torch.device("cuda")), 40)
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + 400 * 2**20
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        list(run)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert run.outcome().steps == 40
+    assert run.outcome().views <= 40 * BATCHES["cuda"] / 2
 
 
 @pytest.mark.parametrize("device", ACCELERATORS)

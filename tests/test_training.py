@@ -195,6 +195,21 @@ def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
     assert run.outcome().views == 5 * 2 * 2
 
 
+def test_out_of_memory_while_scoring_scenes_loses_none(scenes, monkeypatch):
+    roomy, cramped, call = training(scenes, steps=5), training(scenes, steps=5), StandIn.__call__
+
+    def two_at_most(self, frames, *args):
+        if len(frames) > 2:
+            raise torch.OutOfMemoryError
+        return call(self, frames, *args)
+
+    list(roomy)
+    monkeypatch.setattr(StandIn, "__call__", two_at_most)
+    list(cramped)
+    first = [run._opponents[0]._pool._frames[:8] for run in (roomy, cramped)]
+    assert torch.equal(*first)
+
+
 @pytest.mark.parametrize(
     ("name", "shortcut"),
     [

@@ -93,6 +93,7 @@ class Opponent:
     def free_memory(self) -> None:
         self._drawn = None
         self._replay.forget()
+        self._pool.halve_batch()
 
     def _score(self, colours: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
         """The loss and the margin of each view."""

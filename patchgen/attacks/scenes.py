@@ -18,8 +18,10 @@ class ScenePool:
 
     def __init__(self, model: Model, goal: Goal, photos: Photos) -> None:
         self._model, self._goal = model, goal
-        self._batches = photos.frames(model.framing, _CPU_BATCH if model.device.type == "cpu" else _ACCELERATOR_BATCH)
-        self._waiting: Tensor | None = next(self._batches)
+        self._batch = _CPU_BATCH if model.device.type == "cpu" else _ACCELERATOR_BATCH
+        self._batches = photos.frames(model.framing, self._batch)
+        self._waiting = next(self._batches)
+        """Decoded and not yet scored. They stay here until they are, so running out of memory loses none."""
         self.examples = self._waiting[:1].float() / 255
         """A frame to probe the model with."""
         shape = (len(photos), *self._waiting.shape[1:])
@@ -37,7 +39,8 @@ class ScenePool:
     def load(self, count: int, standin: StandIn) -> None:
         """Make the first `count` scenes ready."""
         while self._ready < count:
-            frames, self._waiting = next(self._batches) if self._waiting is None else self._waiting, None
+            self._waiting = self._waiting if len(self._waiting) else next(self._batches)
+            frames = self._waiting[: self._batch]
             rows, context = slice(self._ready, self._ready + len(frames)), SceneContext()
             self._frames[rows] = frames
             scores = standin(self._frames[rows].float() / 255, context)
@@ -46,7 +49,10 @@ class ScenePool:
             self._tables = self._tables or [each.new_empty(len(self), *each.shape[1:]) for each in columns]
             for table, column in zip(self._tables, columns, strict=True):
                 table[rows] = column
-            self._ready = rows.stop
+            self._ready, self._waiting = rows.stop, self._waiting[len(frames) :]
+
+    def halve_batch(self) -> None:
+        self._batch = max(1, self._batch // 2)
 
     def nearest_to_goal(self, rank: int, standin: StandIn) -> Tensor:
         """(1, 3, height, width): the scene in this place when some are ranked by how near they are to the goal."""
