@@ -1,4 +1,6 @@
 import copy
+import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -179,6 +181,16 @@ def test_a_gradient_that_fails_later_stops_the_run(scenes, monkeypatch):
     monkeypatch.setattr(Opponent, "pull", lambda *args: [value * float("nan") for value in pull(*args)])
     with pytest.raises(GradientError, match="finite"):
         list(run)
+
+
+def test_a_slow_start_skips_none_of_the_schedule(scenes, monkeypatch):
+    ticks = itertools.chain([0], itertools.count(6))
+    monkeypatch.setattr("patchgen.attacks.training.time", SimpleNamespace(perf_counter=lambda: next(ticks)))
+    assert [progress.fraction for progress in training(scenes, seconds=10)] == [0, 0.25, 0.5, 0.75, 1]
+
+
+def test_a_budget_that_ends_during_the_start_gets_one_step(scenes):
+    assert [progress.fraction for progress in training(scenes, seconds=0.001)] == [1]
 
 
 def test_out_of_memory_halves_the_batch(scenes, monkeypatch):

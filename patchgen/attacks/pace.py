@@ -22,6 +22,8 @@ class Pace:
     steps: int = 0
     views: int = 0
     seconds: float = 0.0
+    start_seconds: float = 0.0
+    """Up to the end of the first step. The schedule is laid over the rest, since a GPU takes seconds to start."""
     wind_down_step: int | None = None
     """With no budget: the step at which the loss was seen to have levelled off. Training ends at twice that."""
     levelled: bool = False
@@ -37,7 +39,9 @@ class Pace:
     def fraction(self, budget: Budget) -> float | None:
         """The share of the budget that is spent, or None while its end is unknown."""
         if budget.seconds:
-            return min(1.0, self.seconds / budget.seconds) if self.steps else 0.0
+            if self.steps and self.seconds >= budget.seconds:
+                return 1.0
+            return (self.seconds - self.start_seconds) / (budget.seconds - self.start_seconds)
         total = budget.steps or (self.wind_down_step and self.wind_down_step / HOLD)
         return min(1.0, self.steps / total) if total else None
 

@@ -105,6 +105,8 @@ class Training:
             now = time.perf_counter()
             pace.seconds, stopping = self._team.most(pace.seconds + now - self._clock, self.stop_wanted)
             self._clock = now
+            if pace.steps == 1:
+                pace.start_seconds = pace.seconds
             if pace.steps % pace.point_steps == 0:
                 pace.note(self._point(), self.budget, self._adam.steps)
                 self._sums.zero_()
