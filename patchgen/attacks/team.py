@@ -4,14 +4,13 @@ import datetime
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from patchgen.errors import InputError
 
-Value = TypeVar("Value")
 PATIENCE = datetime.timedelta(minutes=10)
 
 
@@ -31,7 +30,7 @@ class Team:
         """The greatest of each over the ranks. It does not wait for the device."""
         return list(numbers)
 
-    def leaders(self, value: Value) -> Value:
+    def leaders[Value](self, value: Value) -> Value:
         """Rank 0's."""
         return value
 
@@ -54,7 +53,7 @@ class Ranks(Team):
             distributed.all_reduce(values, distributed.ReduceOp.MAX)
         return values.tolist()
 
-    def leaders(self, value: Value) -> Value:
+    def leaders[Value](self, value: Value) -> Value:
         box: list[Any] = [value]
         with _together():
             distributed.broadcast_object_list(box, device=torch.device("cpu"))

@@ -23,7 +23,7 @@ from patchgen.attacks.team import ALONE, Team
 from patchgen.errors import GradientError, InputError
 from patchgen.goals.choose import thresholds_of
 from patchgen.goals.goal import Goal
-from patchgen.models.lanes import CPU_LANES, Lanes, Result
+from patchgen.models.lanes import CPU_LANES, Lanes
 from patchgen.models.model import Model
 from patchgen.patch import Patch, Purpose
 from patchgen.photos.objects import with_objects
@@ -226,7 +226,7 @@ class Training:
             pace.lost = (fraction or 0) * (1 - 1 / pace.heats)
 
 
-def _results(started: Iterable[Future[Result]]) -> list[Result]:
+def _results[Result](started: Iterable[Future[Result]]) -> list[Result]:
     """If one fails, the others still finish first, so that none is left running."""
     futures = list(started)
     wait(futures)

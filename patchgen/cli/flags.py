@@ -2,19 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from cyclopts import Group, Parameter
 
 from patchgen.settings.fields import Settings
 from patchgen.settings.model import ModelOptions
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 _SETTINGS = Group("Settings", sort_key=2)
 _MODEL = Group("Your own model", sort_key=3)
 
 
-def flags_from(*groups: type[Settings], leave_out: Collection[str] = ()) -> Callable[[Command], Command]:
+def flags_from[Command: Callable[..., Any]](
+    *groups: type[Settings], leave_out: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Replace a command's `**values` by a flag for each setting. It gets only those given, as the user typed them."""
 
     def decorate(command: Command) -> Command:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from patchgen.errors import InputError
 from patchgen.files import StrPath
@@ -18,7 +18,6 @@ from patchgen.settings.spec import Spec
 MAX_PHOTOS = 1200
 """A larger --photos is sampled down to this before it is split. More would cost time and change little."""
 _FREE_ON_RESUME = {"seconds", "steps", "device"}
-Resumable = TypeVar("Resumable", bound=TrainSettings)
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def settings_for(run: Run, given: Mapping[str, Any]) -> TrainSettings:
     return TrainSettings.checked(overlay(own, given))
 
 
-def started_or_resumed(
+def started_or_resumed[Resumable: TrainSettings](
     kind: type[Resumable], given: Mapping[str, Any], out: StrPath, *, resume: bool, overwrite: bool
 ) -> tuple[Resumable, Run | None]:
     """The settings, and the run that they go on with if there is one."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from torch import Tensor
 
@@ -22,7 +21,6 @@ from patchgen.settings.model import ModelOptions
 from patchgen.settings.run import Access, Subject
 from patchgen.settings.spec import Spec
 
-Settings = TypeVar("Settings", bound=Subject)
 BACKBONE_LIKENESS = 0.5
 """A backbone that stands in for another kind of model has no threshold. This one only draws its training curve."""
 
@@ -57,7 +55,9 @@ def wish_of(
     return Wish(settings.target, settings.untargeted, bool(getattr(settings, "cover", None)), photos, thresholds or {})
 
 
-def load_models(settings: Settings, listener: Listener, *, defended: bool = True) -> tuple[Settings, list[Model]]:
+def load_models[Settings: Subject](
+    settings: Settings, listener: Listener, *, defended: bool = True
+) -> tuple[Settings, list[Model]]:
     """The settings come back too, since class folders can supply labels that a model lacks."""
     options, defences = settings.only(ModelOptions), choose_defences(*settings.defence * defended)
     models = [load_model(spec, **options).defended(*defences) for spec in dict.fromkeys(settings.model)]

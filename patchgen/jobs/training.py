@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, Generic
+from typing import Any
 
 from patchgen.attacks.team import ALONE, RankLostError, Team, launched_team
 from patchgen.attacks.training import Training
 from patchgen.errors import InputError
 from patchgen.evaluation.simulate import LEAST_VIEWS, unseen
 from patchgen.files import StrPath, write_atomically
-from patchgen.jobs.inputs import Resumable, given_values, say_unreadable, started_or_resumed, training_scenes
+from patchgen.jobs.inputs import given_values, say_unreadable, started_or_resumed, training_scenes
 from patchgen.jobs.printing import lay_out_run
 from patchgen.jobs.reporting import announce
 from patchgen.jobs.scoring import Scoring
@@ -72,7 +72,7 @@ def checkpoint_in(run: Run | None) -> bytes:
     return (run / CHECKPOINT).read_bytes() if run and (run / CHECKPOINT).is_file() else b""
 
 
-class TrainingJob(Generic[Resumable]):
+class TrainingJob[Resumable: TrainSettings]:
     """The steps of `train`, which `audit` takes too. Making one finds every mistake before the long work starts."""
 
     def __init__(

@@ -6,12 +6,11 @@ Two passes, each with half of the cores, get nearly twice as much done.
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 CPU_LANES = 2
-Result = TypeVar("Result")
 
 
 class Lanes:
@@ -28,7 +27,7 @@ class Lanes:
     def __len__(self) -> int:
         return max(1, len(self._workers))
 
-    def start(self, lane: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
+    def start[Result](self, lane: int, work: Callable[..., Result], *args: Any) -> Future[Result]:
         if self._workers:
             return self._workers[lane % len(self._workers)].submit(work, *args)
         done: Future[Result] = Future()

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -31,12 +31,12 @@ from patchgen.settings.run import Budget
 from patchgen.world.render import World
 from patchgen.world.views import Stream, seeded
 
-Made = TypeVar("Made")
-"""What an attack makes: a patch, or attacked frames."""
 ALARM_FRAMES = 160
 
 
-class Contest(Protocol[Made]):
+class Contest[Made](Protocol):
+    """`Made` is what an attack makes: a patch, or attacked frames."""
+
     words: str
     """The attack, for the report."""
     lessons: Callable[[], Examples]
