@@ -41,7 +41,7 @@ class BitDepth(Defence):
         self.name, self._top = f"bits:{round(bits)}", 2 ** round(bits) - 1
 
     def prepare(self, frames: Tensor) -> Tensor:
-        return rounded(frames * self._top) / self._top
+        return rounded(frames, self._top) / self._top
 
 
 def blurred(frames: Tensor, sigma_px: float) -> Tensor:

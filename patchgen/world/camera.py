@@ -85,29 +85,32 @@ class Codec(Rows):
         if height % BLOCK or width % BLOCK:
             padded = pad(frames, (0, -width % BLOCK, 0, -height % BLOCK), mode="replicate")
             return self.apply(padded)[..., :height, :width]
-        basis, (to_ycbcr, to_rgb) = cosine_basis(BLOCK, frames.device)[0], _colour_matrices(frames.device)
+        there, back = _transforms(frames.device)
 
-        def transform(values: Tensor, colour: Tensor, cosines: Tensor) -> Tensor:
+        def transform(values: Tensor, colour: Tensor, down: Tensor, across: Tensor) -> Tensor:
             values = colour.expand(count, 3, 3).bmm(values.reshape(count, 3, -1)).view(-1, BLOCK, width)
-            values = cosines.expand(len(values), -1, -1).bmm(values).view(-1, BLOCK) @ cosines.T
+            values = down.expand(len(values), -1, -1).bmm(values).view(-1, len(across)) @ across
             return values.view(count, 3, -1, BLOCK, width)
 
-        levels = rounded(transform(frames, to_ycbcr, basis) * self.gain)
-        return transform(levels * self.step, to_rgb, basis.T.contiguous()).view(frames.shape)
+        levels = rounded(transform(frames, *there), self.gain)
+        return transform(levels * self.step, *back).view(frames.shape)
 
 
-def rounded(values: Tensor) -> Tensor:
-    """Round, and let the gradient pass as if nothing had happened."""
-    if not values.requires_grad:
-        return values.round()
-    plain = values.detach()
-    return values + (plain.round() - plain)
+def rounded(values: Tensor, gain: Tensor | float) -> Tensor:
+    """Multiply and round. The gradient passes as if there had been no rounding."""
+    levels = values * gain
+    levels.detach().round_()
+    return levels
 
 
 @functools.lru_cache(maxsize=4)
-def _colour_matrices(device: torch.device) -> tuple[Tensor, Tensor]:
+def _transforms(device: torch.device) -> list[list[Tensor]]:
+    """To a block's coefficients and back, for colours, columns and rows. Rows go two at a time, which is quicker."""
     to_ycbcr = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0].contiguous()
-    return to_ycbcr.to(device), to_ycbcr.inverse().contiguous().to(device)
+    basis = cosine_basis(BLOCK, to_ycbcr.device)[0]
+    there = [to_ycbcr, basis, torch.block_diag(basis.T, basis.T)]
+    back = [to_ycbcr.inverse(), basis.T, torch.block_diag(basis, basis)]
+    return [[matrix.contiguous().to(device) for matrix in way] for way in (there, back)]
 
 
 @functools.lru_cache(maxsize=4)

@@ -61,11 +61,12 @@ class Placement(Rows):
             for side, border, axis in zip(sticker, borders, (1, 0), strict=True)
         )
         grid, shade = shaped(grid, views, sticker[0] / sticker[1], 1 + 2 * borders[1] / sticker[1])
-        return cls(grid, down[:, None], across.mT[:, None], shade)
+        return cls(grid, down[:, None], across.mT, shade)
 
     def lay(self, sticker: Tensor) -> Tensor:
         """Warp (1 or n, channels, height, width), premultiplied by its alpha, into the frame."""
-        return grid_sample(self.smooth_down @ sticker @ self.smooth_across, self.grid, align_corners=False)
+        across = (sticker.flatten(1, 2) @ self.smooth_across).unflatten(1, sticker.shape[1:3])
+        return grid_sample(self.smooth_down @ across, self.grid, align_corners=False)
 
 
 @functools.lru_cache(maxsize=16)

@@ -154,4 +154,4 @@ class World:
             frames = frames + shots.noise
         if shots.codec is not None:
             frames = shots.codec.apply(frames)
-        return camera.rounded(hardtanh(frames, 0, 1) * 255) / 255
+        return camera.rounded(hardtanh(frames, 0, 1), 255) / 255
