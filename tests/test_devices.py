@@ -13,6 +13,7 @@ from patchgen.attacks.replay import replay
 from patchgen.attacks.schedule import MOLTEN
 from patchgen.attacks.training import BATCHES, Training
 from patchgen.goals.choose import Wish, choose_goal
+from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.patch import load_shape
 from patchgen.settings.run import Budget
 from patchgen.settings.situation import Situation
@@ -62,6 +63,19 @@ def test_a_recorded_step_stays_on_its_device_so_that_it_can_be_captured(name, mo
     tape = run._opponents[0]._replay._tape
     assert tape.faithful
     assert tape.devices == {torch.device("meta")}
+
+
+@pytest.mark.parametrize(("groups", "last"), [(1, True), (2, True), (8, False)])
+def test_only_a_depthwise_convolution_leaves_the_channels_last_layout(groups, last):
+    net, given = torch.nn.Conv2d(8, 8, 3, groups=groups, device="meta"), []
+    x = torch.empty(2, 8, 6, 6, device="meta", memory_format=torch.channels_last)
+
+    def plain(x, weight, *options):
+        given.extend([x, weight])
+        return torch.conv2d(x, weight, *options)
+
+    FrozenConvolutions(net, x).handlers()[torch.conv2d](plain, x, net.weight, groups=groups)
+    assert [tensor.is_contiguous() for tensor in given] == [not last] * 2
 
 
 @NEEDS_CUDA

@@ -61,7 +61,13 @@ class FrozenConvolutions:
         key = id(weight)
         if key not in self._kernels:
             self._kernels[key] = self._fold(weight, bias)
+            if not x.is_cpu and weight.shape[1] > 1:  # Else they are copied into this layout on every call.
+                self._kernels[key].weight = self._kernels[key].weight.contiguous(memory_format=torch.channels_last)
         kernel = self._kernels[key]
+        if not x.is_cpu and 1 < groups == x.shape[1]:
+            # cuDNN would compile a depthwise kernel for each channels-last shape. In the other layout torch has one.
+            result = plain(x.contiguous(), kernel.weight, kernel.bias, stride, padding, dilation, groups)
+            return result.contiguous(memory_format=torch.channels_last)
         if not self.packs or isinstance(padding, str):
             return plain(x, kernel.weight, kernel.bias, stride, padding, dilation, groups)
         if (key, x.shape) not in self._packed:
