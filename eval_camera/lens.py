@@ -16,7 +16,7 @@ class Lens:
     """Which side it spans, so that it holds for a camera turned on end. None means the width, however long."""
 
     @classmethod
-    def of(cls, given_fov_deg: float | None, situation: Situation) -> "Lens":
+    def of(cls, given_fov_deg: float | None, situation: Situation) -> Lens:
         if given_fov_deg:
             return cls(given_fov_deg, "as given", None)
         if situation.printer and situation.printer.is_file() and (fov_deg := Profile.load(situation.printer).fov_deg):

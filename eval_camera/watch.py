@@ -145,13 +145,13 @@ class Watch:
                 self._raw.write(reading.frame.bgr, self.session.source.frames_per_second)
             yield reading.frame
 
-    def _recorded(self) -> Generator[Frame, None, None]:
+    def _recorded(self) -> Generator[Frame]:
         for frame in self._scored():
             yield frame
             while not self._running.wait(0.03):
                 yield frame
 
-    def _live(self) -> Generator[Frame, None, None]:
+    def _live(self) -> Generator[Frame]:
         """The camera's every frame, while another thread scores as many as the model can."""
 
         def score() -> None:

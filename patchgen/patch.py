@@ -48,7 +48,7 @@ class Patch:
     purpose: Purpose | None = None
 
     @classmethod
-    def load(cls, path: StrPath, *, size_mm: float = DEFAULT_SIZE_MM, purpose: Purpose | None = None) -> "Patch":
+    def load(cls, path: StrPath, *, size_mm: float = DEFAULT_SIZE_MM, purpose: Purpose | None = None) -> Patch:
         """Read anyone's patch. Without alpha it is an opaque rectangle; a transparent border is trimmed."""
         return cls(_trimmed(open_image(path).convert("RGBA"), path), size_mm, purpose)
 

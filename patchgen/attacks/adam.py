@@ -18,7 +18,7 @@ class Adam:
     steps: int = 0
 
     @classmethod
-    def at(cls, values: Tensor) -> "Adam":
+    def at(cls, values: Tensor) -> Adam:
         return cls(torch.stack([values, torch.zeros_like(values), torch.zeros_like(values), values]))
 
     @property

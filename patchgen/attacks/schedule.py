@@ -72,7 +72,7 @@ class Stage:
     def dials(self) -> Tensor:
         return torch.tensor([self.attention, self.lure, self.softness.rectifiers, self.softness.hope or 0.0])
 
-    def dialled(self, dials: Tensor) -> "Stage":
+    def dialled(self, dials: Tensor) -> Stage:
         """The same stage, reading its amounts from a tensor, so that a recording of it follows them."""
         attention, lure, rectifiers, hope = dials.unbind()
         softness = Softness(rectifiers, self.softness.curves, None if self.softness.hope is None else hope)

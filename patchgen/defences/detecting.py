@@ -46,7 +46,7 @@ class Detecting(Defence):
         self.fitted = fitted
 
     @classmethod
-    def load(cls, path: Path) -> "Detecting":
+    def load(cls, path: Path) -> Detecting:
         try:
             return cls(AlarmFile.model_validate_json(read_text(path, max_bytes=100_000)))
         except ValidationError as error:

@@ -75,7 +75,7 @@ class Trials:
     def __repr__(self) -> str:
         return "\n".join(f"{source} {arm}, {model}: {rate}" for (source, arm, model), rate in self.rates().items())
 
-    def where(self, **values: Any) -> "Trials":
+    def where(self, **values: Any) -> Trials:
         """The rows with these values in these columns."""
         return Trials(row for row in self if all(getattr(row, name) == value for name, value in values.items()))
 
@@ -102,7 +102,7 @@ class Trials:
         return write_atomically(path, text.getvalue())
 
     @classmethod
-    def load(cls, path: StrPath) -> "Trials":
+    def load(cls, path: StrPath) -> Trials:
         table = csv.DictReader(io.StringIO(read_text(Path(path), max_bytes=MAX_BYTES)), restval="")
         parse = TypeAdapter(Trial).validate_python
         try:

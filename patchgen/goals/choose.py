@@ -30,7 +30,7 @@ class Wish:
     """Those that were set earlier, by `threshold_key`."""
 
     @classmethod
-    def of(cls, purpose: Purpose | None, target: str | int | None, untargeted: bool, **others: Any) -> "Wish":
+    def of(cls, purpose: Purpose | None, target: str | int | None, untargeted: bool, **others: Any) -> Wish:
         """With neither a target nor `untargeted`, it is the wish that a patch was trained for."""
         if purpose is None:
             return cls(target, untargeted, **others)

@@ -17,12 +17,12 @@ class Truth(NamedTuple):
     """(n, 4): the object that carries the sticker, or NaN."""
 
     @classmethod
-    def of(cls, classes: Tensor, corners: Tensor | None = None) -> "Truth":
+    def of(cls, classes: Tensor, corners: Tensor | None = None) -> Truth:
         if corners is None:
             return cls(classes, torch.full((len(classes), 4), torch.nan, device=classes.device))
         return cls(classes, torch.cat([corners.amin(1), corners.amax(1)], 1).to(classes.device))
 
-    def at(self, rows: slice | Tensor) -> "Truth":
+    def at(self, rows: slice | Tensor) -> Truth:
         return Truth(self.classes[rows], self.boxes[rows])
 
 

@@ -59,7 +59,7 @@ def calibrate(
     return path
 
 
-def _read(picture: Path) -> "ChartReading":
+def _read(picture: Path) -> ChartReading:
     """From a video, the sharpest of its usable frames. Writing the chart needs no OpenCV, so it loads only here."""
     from eval_camera.chart import read_chart
     from eval_camera.files import read_bgr

@@ -33,7 +33,7 @@ class Side:
     goals: list[Goal]
 
     @classmethod
-    def of(cls, models: Sequence[Model], wish: Wish, like: Model | None = None) -> "Side":
+    def of(cls, models: Sequence[Model], wish: Wish, like: Model | None = None) -> Side:
         """With `like`, the wish is about that model, and is put into each other model's terms."""
         return cls(list(models), [choose_goal(each, _translated(wish, like or each, each)) for each in models])
 

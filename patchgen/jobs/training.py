@@ -76,7 +76,7 @@ class TrainingJob[Resumable: TrainSettings]:
     """The steps of `train`, which `audit` takes too. Making one finds every mistake before the long work starts."""
 
     def __init__(
-        self, settings: Resumable, listener: Listener, check: Callable[["TrainingJob"], None] | None = None
+        self, settings: Resumable, listener: Listener, check: Callable[[TrainingJob], None] | None = None
     ) -> None:
         """`check` runs once the models under test are loaded."""
         self.listener, self.mask = listener, load_shape(settings.shape)

@@ -25,7 +25,7 @@ class Examples:
     """The corners of the object that carries a sticker in each frame."""
 
     @classmethod
-    def of(cls, photos: Photos, model: Model) -> "Examples":
+    def of(cls, photos: Photos, model: Model) -> Examples:
         photos, is_grey = photos.checked(), model.channels == "grey"
         batches = photos.frames(model.framing)
         frames = torch.cat([rgb_to_grayscale(each.float()).round().byte() if is_grey else each for each in batches])
@@ -39,7 +39,7 @@ class Examples:
     def labelled(self) -> bool:
         return bool((self.classes != UNKNOWN).any())
 
-    def sample(self, count: int, seed: int = 0) -> "Examples":
+    def sample(self, count: int, seed: int = 0) -> Examples:
         if count >= len(self):
             return self
         rows = sorted(np.random.default_rng(seed).permutation(len(self))[:count].tolist())

@@ -19,7 +19,7 @@ class Thing:
     label: str | None
 
     @classmethod
-    def round(cls, points: NDArray[np.float64], label: str | None) -> "Thing":
+    def round(cls, points: NDArray[np.float64], label: str | None) -> Thing:
         """The quadrilateral of four points, if it is convex, or else the box round the points."""
         if len(points) == 4:
             x, y = (points - points.mean(0)).T

@@ -43,7 +43,7 @@ class Photos:
     """Where the scenes' objects came from, once they have been looked for."""
 
     @classmethod
-    def open(cls, path: StrPath) -> "Photos":
+    def open(cls, path: StrPath) -> Photos:
         """A folder of pictures, nested or not, or a video."""
         path = Path(path)
         if path.is_dir():
@@ -57,23 +57,23 @@ class Photos:
         return cls(tuple(video_photos(path)), path.name)
 
     @classmethod
-    def builtin(cls) -> "Photos":
+    def builtin(cls) -> Photos:
         return cls(tuple(builtin_photos()), BUILT_IN)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def select(self, indices: Iterable[int]) -> "Photos":
+    def select(self, indices: Iterable[int]) -> Photos:
         chosen = list(indices)
         fingerprints = self.fingerprints and tuple(self.fingerprints[index] for index in chosen)
         return replace(self, items=tuple(self.items[index] for index in chosen), fingerprints=fingerprints)
 
-    def sample(self, count: int, *, seed: int = 0, shuffle: bool = False) -> "Photos":
+    def sample(self, count: int, *, seed: int = 0, shuffle: bool = False) -> Photos:
         """At most `count` of the scenes, chosen at random."""
         chosen = np.random.default_rng(seed).permutation(len(self))[:count].tolist()
         return self.select(chosen if shuffle else sorted(chosen))
 
-    def checked(self) -> "Photos":
+    def checked(self) -> Photos:
         """The readable scenes with their fingerprints. Every other file is named in `unreadable`."""
         if self.fingerprints is not None:
             return self
@@ -100,7 +100,7 @@ class Photos:
         corners = [photo.carrier.corners for photo in self.items if photo.carrier]
         return torch.from_numpy(np.stack(corners)).float() if corners else None
 
-    def mates(self) -> "Photos":
+    def mates(self) -> Photos:
         """For each scene, another photo with its label or, with none, itself."""
         first_two: dict[str, dict[str, int]] = {}
         for index, photo in enumerate(self.items):
@@ -111,7 +111,7 @@ class Photos:
             for index, photo in enumerate(self.items)
         )
 
-    def split(self, held_out: float = 1 / 3, *, seed: int = 0) -> tuple["Photos", "Photos"]:
+    def split(self, held_out: float = 1 / 3, *, seed: int = 0) -> tuple[Photos, Photos]:
         """Scenes to train on and scenes to score on. A group never straddles the two."""
         if self.source == BUILT_IN:
             photos, sides = self, [bool(photo.held_out) for photo in self.items]
@@ -123,7 +123,7 @@ class Photos:
         fit, scored = (photos.select(i for i, side in enumerate(sides) if side == held) for held in (False, True))
         return fit, scored
 
-    def without(self, fingerprints: Iterable[str]) -> "Photos":
+    def without(self, fingerprints: Iterable[str]) -> Photos:
         """The readable scenes whose group holds nothing like one of `fingerprints`."""
         photos = self.checked()
         groups = photos.groups()

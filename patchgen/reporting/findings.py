@@ -22,7 +22,7 @@ class Measured:
     accuracy: Rate
 
     @classmethod
-    def of(cls, trials: Trials) -> "Measured":
+    def of(cls, trials: Trials) -> Measured:
         bands = {column: found for column in AXES if (found := breakdown(trials, column))}
         return cls({arm: trials.rate(arm) for arm in ARMS}, bands, trials.accuracy())
 

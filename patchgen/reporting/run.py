@@ -42,7 +42,7 @@ class Run:
         return (Path(folder) / "run.json").is_file()
 
     @classmethod
-    def open(cls, folder: StrPath) -> "Run":
+    def open(cls, folder: StrPath) -> Run:
         path = Path(folder) / "run.json"
         if not cls.is_one(folder):
             raise InputError(f"{folder} is not a run folder: it has no run.json. Name the --out of a `patchgen train`.")
@@ -64,7 +64,7 @@ class Run:
             )
 
     @classmethod
-    def create(cls, folder: StrPath, settings: Settings, record: RunRecord, *, overwrite: bool = False) -> "Run":
+    def create(cls, folder: StrPath, settings: Settings, record: RunRecord, *, overwrite: bool = False) -> Run:
         """Start a run. Replacing one removes only the files that patchgen wrote."""
         cls.check_free(folder, overwrite=overwrite)
         run = cls(folder, record)

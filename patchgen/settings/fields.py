@@ -30,7 +30,7 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise InputError("\n".join(cls._explain(problem) for problem in error.errors())) from None
 
-    def only(self, group: type["Settings"]) -> dict[str, Any]:
+    def only(self, group: type[Settings]) -> dict[str, Any]:
         return {key: getattr(self, key) for key in group.model_fields}
 
     @classmethod

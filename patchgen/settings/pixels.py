@@ -19,7 +19,7 @@ DEFAULT_SECONDS = 25
 def _as_number(value: Any) -> Any:
     try:
         return float(Fraction(*map(int, value.split("/")))) if isinstance(value, str) and "/" in value else value
-    except (ValueError, TypeError, ZeroDivisionError):
+    except ValueError, TypeError, ZeroDivisionError:
         raise ValueError("give a number, or a fraction such as 8/255") from None
 
 

@@ -45,7 +45,7 @@ class Situation(Settings):
         """The preset with the user's own ranges laid over it."""
         return Conditions.checked(PRESETS[self.conditions] | self.world)
 
-    def varied(self, world: Mapping[str, Any] | None = None, **values: Any) -> "Situation":
+    def varied(self, world: Mapping[str, Any] | None = None, **values: Any) -> Situation:
         """This situation with other ranges and values. One way of giving the size replaces the others."""
         unset = dict.fromkeys(SIZE_KEYS) if values.keys() & SIZE_KEYS else {}
         if unset and not values.get("cover"):

@@ -24,7 +24,7 @@ class Spec:
     weights: str = ""
 
     @classmethod
-    def parse(cls, text: str, folder: Path = Path()) -> "Spec":
+    def parse(cls, text: str, folder: Path = Path()) -> Spec:
         """A relative path starts from `folder`."""
         if match := re.fullmatch(rf"({_BASE})@(.+{_WEIGHTS})", text, re.IGNORECASE):
             return replace(cls.parse(match[1], folder), weights=match[2])
@@ -68,5 +68,5 @@ class Spec:
         """Whether it brings neither its own labels nor its own preprocessing."""
         return bool(self.weights) or self.source in SUFFIXES.values()
 
-    def with_paths(self, change: Callable[[str], str]) -> "Spec":
+    def with_paths(self, change: Callable[[str], str]) -> Spec:
         return replace(self, file=self.file and change(self.file), weights=self.weights and change(self.weights))

@@ -71,7 +71,7 @@ class Codec(Rows):
     """Both (n, 3, 1, 8, width): one row of blocks."""
 
     @classmethod
-    def of(cls, views: Views, width: int, scale: float) -> "Codec":
+    def of(cls, views: Views, width: int, scale: float) -> Codec:
         quality, blur_px = (value.view(-1, 1, 1, 1) for value in (views.jpeg_quality, views.chroma_blur_px * scale))
         strength = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
         step = (strength * _tables(scale, quality.device)).clamp(1e-3, 255) * (min(1.0, scale) / 255)

@@ -30,7 +30,7 @@ class Optics:
     """On an object: the share of its face that the sticker covers. `size` is then only what that can come to."""
 
     @classmethod
-    def of(cls, situation: Situation, framing: Framing) -> "Optics":
+    def of(cls, situation: Situation, framing: Framing) -> Optics:
         across, down = (new / old for new, old in zip(framing.resized(*situation.frame), situation.frame, strict=True))
         focal_px = focal_length_px(situation.frame[0], situation.fov_deg) * across
         size = situation.size or DEFAULT_SIZE

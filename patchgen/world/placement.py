@@ -44,7 +44,7 @@ class Placement(Rows):
     @classmethod
     def of(
         cls, views: Views, homography: Tensor, corner_px: Tensor, shape: torch.Size, sticker: torch.Size, grain: float
-    ) -> "Placement":
+    ) -> Placement:
         """`corner_px` and `shape` give the part of the frame. `sticker` is the sticker's height and width in
         pixels, and `grain` the size of its finest real detail in those pixels."""
         offset = corner_px + 0.5 - views.centre_px

@@ -43,7 +43,7 @@ class Profile(Settings):
         return self
 
     @classmethod
-    def load(cls, path: Path) -> "Profile":
+    def load(cls, path: Path) -> Profile:
         """Read a profile from `patchgen calibrate`, or an RGB or CMYK ICC profile."""
         if path.suffix.lower() in {".icc", ".icm"}:
             return _from_icc(path)

@@ -39,7 +39,7 @@ class Shots(Rows):
     noise: Tensor | None
     codec: camera.Codec | None
 
-    def of_one_print(self) -> "Shots":
+    def of_one_print(self) -> Shots:
         """The same views, all of the first one's print, which then has to be made only once."""
         return self if self.printer is None else replace(self, printer=self.printer[:1])
 
@@ -79,7 +79,7 @@ class World:
             return views
         return on_objects(views, corners, self.conditions, self.optics, self.aspect, generator)
 
-    def with_aspect(self, aspect: float) -> "World":
+    def with_aspect(self, aspect: float) -> World:
         """The same world for a sticker of other proportions, which may overrun the frame."""
         other = copy.copy(self)
         other.aspect = aspect

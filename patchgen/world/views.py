@@ -92,7 +92,7 @@ class Views(Rows):
     """(n, 3, 3): the frequency, direction and phase of three folds."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Views"]) -> "Views":
+    def joined(cls, parts: Sequence[Views]) -> Views:
         names = [name for name, value in vars(parts[0]).items() if value is not None]
         return cls(**{name: torch.cat([getattr(part, name) for part in parts]) for name in names})
 

@@ -14,7 +14,7 @@ class Graph:
     It works in the memory of an earlier graph, `beside`, so the two must not run at once.
     """
 
-    def __init__(self, tape: Tape, inputs: Sequence[Tensor], beside: "Graph | None") -> None:
+    def __init__(self, tape: Tape, inputs: Sequence[Tensor], beside: Graph | None) -> None:
         self._tape = tape  # It holds the constants that the graph points to.
         self._inputs = [tensor.detach().clone() for tensor in inputs]
         self._graph: torch.cuda.CUDAGraph = torch.cuda.CUDAGraph()

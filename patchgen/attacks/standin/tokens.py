@@ -23,7 +23,7 @@ class TokenGrid:
     """Tokens ahead of the grid, such as the class token."""
 
     @classmethod
-    def find(cls, net: nn.Module, run: Function, frame: torch.Size) -> "TokenGrid | None":
+    def find(cls, net: nn.Module, run: Function, frame: torch.Size) -> TokenGrid | None:
         """A candidate, which the caller must still check: not every such network ignores its tokens' order."""
         first = next((module for module in net.modules() if isinstance(module, nn.Conv2d)), None)
         stacks = [module for module in net.modules() if isinstance(module, nn.Sequential | nn.ModuleList)]
@@ -42,7 +42,7 @@ class TokenGrid:
     def count(self) -> int:
         return self.rows * self.columns
 
-    def keep(self, centre_px: Tensor, lottery: Tensor, near: int, far_share: float) -> "KeptTokens":
+    def keep(self, centre_px: Tensor, lottery: Tensor, near: int, far_share: float) -> KeptTokens:
         """For each view, the `near` tokens closest to the patch and a share of the others, chosen by `lottery`."""
         device, near = centre_px.device, min(near, self.count)
         cells = torch.arange(self.count, device=device)

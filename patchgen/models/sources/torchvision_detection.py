@@ -29,7 +29,7 @@ class Candidates(nn.Module):
         net, maps = self.detector, list(features.values())
         head = net.head(maps)
         decode = getattr(net.box_coder, "decode_single", net.box_coder.decode)
-        boxes = torch.stack(list(map(decode, head["bbox_regression"], net.anchor_generator(images, maps))))
+        boxes = torch.stack(list(map(decode, head["bbox_regression"], net.anchor_generator(images, maps), strict=True)))
         odds = head["cls_logits"]
         if "bbox_ctrness" in head:
             odds = (odds.sigmoid() * head["bbox_ctrness"].sigmoid()).clamp_min(1e-24).sqrt().logit(1e-12)

@@ -22,7 +22,7 @@ class Weights:
     tensors: dict[str, Tensor]
 
     @classmethod
-    def read(cls, path: Path) -> "Weights":
+    def read(cls, path: Path) -> Weights:
         """Safetensors, or a state dict from `torch.save`, alone or within a training checkpoint."""
         if not path.is_file():
             raise InputError(f"The weights {path} do not exist. Check the path.")
