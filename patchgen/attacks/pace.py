@@ -39,7 +39,7 @@ class Pace:
     def fraction(self, budget: Budget) -> float | None:
         """The share of the budget that is spent, or None while its end is unknown."""
         if budget.seconds:
-            if self.steps and self.seconds >= budget.seconds:
+            if self.seconds >= budget.seconds:
                 return 1.0
             return (self.seconds - self.start_seconds) / (budget.seconds - self.start_seconds)
         total = budget.steps or (self.wind_down_step and self.wind_down_step / HOLD)

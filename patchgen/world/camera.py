@@ -106,7 +106,7 @@ def rounded(values: Tensor, gain: Tensor | float) -> Tensor:
 @functools.lru_cache(maxsize=4)
 def _transforms(device: torch.device) -> list[list[Tensor]]:
     """To a block's coefficients and back, for colours, columns and rows. Rows go two at a time, which is quicker."""
-    to_ycbcr = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0].contiguous()
+    to_ycbcr = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0]
     basis = cosine_basis(BLOCK, to_ycbcr.device)[0]
     there = [to_ycbcr, basis, torch.block_diag(basis.T, basis.T)]
     back = [to_ycbcr.inverse(), basis.T, torch.block_diag(basis, basis)]

@@ -60,7 +60,7 @@ def _own(name: str, weights: Weights, channels: int, options: Options) -> torch.
 def _downloaded(name: str) -> torch.nn.Module:
     repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
     cached = try_to_load_from_cache(repository, "model.safetensors") if repository else None
-    offline = {"file": cached, "custom_load": False} if isinstance(cached, str) else None  # Else a ViT expects .npz.
+    offline = {"file": cached} if isinstance(cached, str) else None
     try:
         with torch.random.fork_rng(devices=[]):
             return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=offline)
