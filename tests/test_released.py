@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from conftest import TESTS
 
@@ -19,6 +20,14 @@ def test_its_report_has_the_same_results(old):
     expected = json.loads((old / "results.json").read_text())
     assert {row["source"] for row in expected} == {"simulated", "camera"}
     assert patchgen.jobs.report(old).data()["results"] == expected
+
+
+def test_its_checkpoint_paints_the_same_patch(old):
+    before = patchgen.Run.open(old).patch().image.resize((38, 38))
+    run = patchgen.jobs.train(out=old, resume=True, model=f"{old}/../../toys.py:colours")
+    after = run.patch().image
+    assert run.record.training.outcome.steps == 40
+    assert np.abs(np.float32(after.resize((38, 38))) - np.float32(before)).mean() < 2
 
 
 def test_it_resumes(old):

@@ -256,8 +256,32 @@ def test_a_fine_pattern_is_exported_with_the_light_that_training_saw():
     canvas = Canvas(load_shape("square"), [world])
     values = 3 * torch.randn(len(canvas.start(torch.Generator())), generator=torch.Generator().manual_seed(0))
     exported = torch.from_numpy(np.array(canvas.export(values).convert("RGB"))).permute(2, 0, 1) / 255
-    trained, saved = (rgb_to_linear_rgb(each).mean().item() for each in (canvas.paint(values), exported))
+    trained, saved = (rgb_to_linear_rgb(each).mean().item() for each in (canvas.paint(values, canvas.fine), exported))
     assert saved == pytest.approx(trained, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("side", "situation", "widths"),
+    [
+        (100, {"size": (0.2, 0.3)}, [30, 60]),
+        (100, {"size": (0.2, 0.3), "frame": (150, 150)}, [30, 45]),
+        (100, {"size": (0.2, 0.3), "frame": (50, 50)}, [15, 15]),
+        (100, {"size": (0.3, 0.3), "conditions": "digital", "world": {"roll_deg": 0}}, [30, 30]),
+        (400, {"size": (0.2, 0.5)}, [200, 256]),
+        (600, {"size": (0.2, 0.5)}, [300, 300]),
+    ],
+)
+def test_the_canvas_is_no_finer_than_the_sensor_or_a_paste_can_show(side, situation, widths):
+    world = World(Situation.checked(situation), classifier(Colours(), input_size=side).framing)
+    canvas = Canvas(load_shape("square"), [world])
+    values = canvas.start(torch.Generator())
+    assert [canvas.paint(values, raster).shape[-1] for raster in (canvas.plain, canvas.fine)] == widths
+
+
+def test_the_fine_level_is_trained_late(scenes):
+    run = training(scenes, steps=20)
+    fine = run._canvas.fine.alpha.numel() * 3
+    assert [bool(run._adam.values[-fine:].any()) for _ in run] == [False] * 13 + [True] * 7
 
 
 def test_hope_reaches_a_dead_unit_only_to_raise_it():

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
-from patchgen.attacks.canvas import Canvas
+from patchgen.attacks.canvas import Canvas, Raster
 from patchgen.attacks.replay.replay import Replay
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, ZOOM, Stage
@@ -55,8 +55,7 @@ class Opponent:
         self._goal, self._world, self._canvas, self._seed = goal, world, canvas, seed
         self._frame = (world.optics.width, world.optics.height)
         self._extent_px = world.optics.width_px[1] * max(1.0, world.aspect * world.optics.stretch)
-        self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(canvas.alpha, world) / BLOCK - 0.25))
-        self._alpha = canvas.alpha.to(world.device)
+        self._tile = self._within_frame(BLOCK * math.ceil(2 * _reach_px(canvas.outline, world) / BLOCK - 0.25))
         self._pool = ScenePool(model, goal, photos)
         self._defences = copy.deepcopy(model.defences)  # Each lane draws its own chance.
         is_local = model.pools and all(defence.local for defence in model.defences)
@@ -65,7 +64,7 @@ class Opponent:
         if self.standin.takes_windows and world.device.type != "cpu":
             self._probe_windows()
         self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))
-        self._drawn: tuple[tuple[int, int, float], _Draw] | None = None
+        self._drawn: tuple[tuple[int, int, float, int], _Draw] | None = None
         self._size = self._shown = self._frame
         """Of a window in the frame, and as the model is shown it."""
 
@@ -76,15 +75,18 @@ class Opponent:
     def pull(self, values: Tensor, step: int, batch: int, stage: Stage) -> Sequence[Tensor]:
         """The gradient of the canvas's `values` on this step's views, and (1, mean shortfall, share fooled)."""
         number, place = divmod(step, STEPS_PER_DRAW)
-        if self._drawn is None or self._drawn[0] != (number, batch, stage.variety):
-            self._drawn = (number, batch, stage.variety), self._draw(number, batch, stage.variety)
+        raster = self._canvas.fine if stage.fine else self._canvas.plain
+        key = (number, batch, stage.variety, raster.levels)
+        if self._drawn is None or self._drawn[0] != key:
+            self._drawn = key, self._draw(number, batch, stage.variety, raster)
         draw = self._drawn[1][place * batch : (place + 1) * batch]
         self._choose_window(stage)
         values, dials = values.detach().requires_grad_(), stage.dials().to(values.device, non_blocking=True)
 
         @torch.enable_grad()
         def work() -> Sequence[Tensor]:
-            loss, margin = self._score(self._canvas.paint(values), draw, stage.dialled(dials))
+            tiles = self._world.expose(draw.shots.of_one_print(), self._canvas.paint(values, raster), raster.alpha)
+            loss, margin = self._score(tiles, draw, stage.dialled(dials))
             sums = torch.stack([torch.ones_like(margin), -margin, (margin > 0).float()]).mean(1)
             return torch.autograd.grad(loss.mean(), values)[0], sums
 
@@ -95,9 +97,8 @@ class Opponent:
         self._replay.forget()
         self._pool.halve_batch()
 
-    def _score(self, colours: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
+    def _score(self, tiles: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
         """The loss and the margin of each view."""
-        tiles = self._world.expose(draw.shots.of_one_print(), colours, self._alpha)
         if self._goal.erratic:
             tiles.register_hook(lambda pull: normalize(pull.flatten(1), eps=1e-20).view_as(pull))
         frames = self._surround(draw, tiles)
@@ -151,7 +152,7 @@ class Opponent:
         return torch.stack([(at - side / 2).round().clamp(0, whole - side) for at, side, whole in axes], 1).long()
 
     @torch.no_grad()
-    def _draw(self, number: int, batch: int, variety: float) -> _Draw:
+    def _draw(self, number: int, batch: int, variety: float, raster: Raster) -> _Draw:
         world, count = self._world, STEPS_PER_DRAW * batch
         generator = seeded(Stream.TRAINING, *self._seed, number)
         known = min(len(self._pool), FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE)
@@ -174,7 +175,7 @@ class Opponent:
             window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
-            shots=world.prepare(views, tiles, self._alpha, corner_px=tile_px, grain=self._canvas.grain),
+            shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain),
         )
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from patchgen.attacks.standin.smoothing import Softness
 HOLD = 0.5
 """The step size holds until this fraction of the budget, and then winds down to zero."""
 LATE = 0.65
-"""From this fraction on, the shortcuts show the model more of the frame."""
+"""From this fraction on, the shortcuts show the model more of the frame, and the canvas has its fine level."""
 FADED = 0.75
 """By this fraction, decay and the goal's lure are gone."""
 WARM_STEPS = 256
@@ -57,6 +57,8 @@ class Stage:
     rivalry: float
     lure: float | Tensor
     """The weight on the goal's lure."""
+    fine: bool
+    """Whether the canvas's fine level is painted."""
     context: bool = True
     """Whether a window is told about the rest of its scene."""
     variety: float = 1.0
@@ -67,7 +69,7 @@ class Stage:
     @property
     def form(self) -> Hashable:
         """What decides a step's operations. The amounts that drift from step to step are its `dials`."""
-        return self.far_tokens, self.rivalry, self.context, self.softness.curves, self.softness.hope is None
+        return self.far_tokens, self.rivalry, self.fine, self.context, self.softness.curves, self.softness.hope is None
 
     def dials(self) -> Tensor:
         return torch.tensor([self.attention, self.lure, self.softness.rectifiers, self.softness.hope or 0.0])
@@ -93,4 +95,5 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY if fraction < HOLD else 1.0,
         lure=fading,
+        fine=fraction >= LATE,
     )

@@ -153,9 +153,12 @@ class Training:
             saved = safetensors.torch.load(checkpoint)
             steps, leader_steps, batch = saved["counts"].tolist()
             self._pace = TypeAdapter(Pace).validate_json(saved["pace"].numpy().tobytes())
-            self._adam = Adam(saved["adam"].view_as(self._adam.state).to(self._device), steps)
-            leader = Adam(saved["leader"].view_as(self._adam.state).to(self._device), leader_steps)
-            self._leader = leader if self._pace.heats else self._adam
+            state, leader = (
+                self._canvas.completed(saved[name]).view_as(self._adam.state).to(self._device)
+                for name in ("adam", "leader")
+            )
+            self._adam = Adam(state, steps)
+            self._leader = Adam(leader, leader_steps) if self._pace.heats else self._adam
             self._sums, self._batch = saved["sums"].to(self._device), min(batch, self._batch)
         except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError) as error:
             raise InputError(
