@@ -275,7 +275,7 @@ def test_the_canvas_is_no_finer_than_the_sensor_or_a_paste_can_show(side, situat
     world = World(Situation.checked(situation), classifier(Colours(), input_size=side).framing)
     canvas = Canvas(load_shape("square"), [world])
     values = canvas.start(torch.Generator())
-    assert [canvas.paint(values, raster).shape[-1] for raster in (canvas.plain, canvas.fine)] == widths
+    assert [canvas.paint(values[: raster.count], raster).shape[-1] for raster in (canvas.plain, canvas.fine)] == widths
 
 
 def test_the_fine_level_is_trained_late(scenes):

@@ -31,7 +31,8 @@ class Adam:
         return self.state[3]
 
     def step(self, gradient: Tensor, step_size: float, momentum: float, decay: float) -> None:
-        values, mean, square, averaged = self.state
+        """Values beyond the end of `gradient` are left alone."""
+        values, mean, square, averaged = self.state[:, : len(gradient)]
         self.steps += 1
         mean.lerp_(gradient, 1 - momentum)
         square.lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)

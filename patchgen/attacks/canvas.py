@@ -30,6 +30,8 @@ class Raster:
     """One resolution at which a canvas is painted."""
 
     levels: int
+    count: int
+    """How many of the canvas's values, from the first, those levels take."""
     alpha: Tensor
     grain: float
     """The size of an exported pixel, in this raster's."""
@@ -49,9 +51,6 @@ class Canvas:
             width = round(min(most, max(4, *widths)))
             return max(2, round(width * mask.height / mask.width)), width
 
-        def raster(levels: int, shape: tuple[int, int]) -> Raster:
-            return Raster(levels, _alpha(mask, shape).to(self._device), 1.0 if self._pasted else shape[1] / exported)
-
         self._palette, self._device = worlds[0].printer.palette, worlds[0].device
         self._pasted, self._linear = all(world.pastes for world in worlds), worlds[0].linear
         plain = shape(1)
@@ -64,11 +63,19 @@ class Canvas:
         self._mask = mask.resize((exported, round(exported * mask.height / mask.width)), Image.Resampling.BOX)
         self.outline = _alpha(mask, plain)
         """The plain raster's alpha, on the CPU."""
-        self.plain, self.fine = raster(LEVELS, plain), raster(len(self._shapes), fine)
+        self.plain, self.fine = (
+            Raster(
+                levels=levels,
+                count=sum(self._counts[:levels]),
+                alpha=alpha.to(self._device),
+                grain=1.0 if self._pasted else alpha.shape[3] / exported,
+            )
+            for levels, alpha in ((LEVELS, self.outline), (len(self._shapes), _alpha(mask, fine)))
+        )
 
     def start(self, generator: torch.Generator, picture: Tensor | None = None) -> Tensor:
         """Values that paint nearly grey, or else `picture` (1, 3, height, width)."""
-        values = START_NOISE * torch.randn(sum(self._counts[:LEVELS]), generator=generator)
+        values = START_NOISE * torch.randn(self.plain.count, generator=generator)
         if picture is not None:
             fitted = interpolate(picture.cpu(), self._shapes[0], mode="bilinear", antialias=True)
             values[: self._counts[0]] = fitted.logit(0.05).flatten() / 2
@@ -76,9 +83,7 @@ class Canvas:
 
     def completed(self, values: Tensor) -> Tensor:
         """With a blank fine level, if they end before it. Checkpoints from before 0.6.0 do."""
-        return (
-            pad(values, (0, sum(self._counts[LEVELS:]))) if values.shape[-1] == sum(self._counts[:LEVELS]) else values
-        )
+        return pad(values, (0, self.fine.count - self.plain.count)) if values.shape[-1] == self.plain.count else values
 
     def copy_of(self, image: Image.Image) -> Tensor:
         """Values that paint an earlier patch, softened just enough to be moved again."""
@@ -90,9 +95,10 @@ class Canvas:
         return self.start(torch.Generator().manual_seed(0), unit)
 
     def paint(self, values: Tensor, raster: Raster) -> Tensor:
-        """(1, 3, height, width) in sRGB."""
-        levels = [part.view(1, 3, *shape) for part, shape in zip(values.split(self._counts), self._shapes, strict=True)]
-        total, *finer = levels[:LEVELS][::-1] + levels[LEVELS : raster.levels]
+        """(1, 3, height, width) in sRGB, from just the values that `raster` takes."""
+        parts = values.split(self._counts[: raster.levels])
+        levels = [part.view(1, 3, *shape) for part, shape in zip(parts, self._shapes, strict=False)]
+        total, *finer = levels[:LEVELS][::-1] + levels[LEVELS:]
         for level in finer:
             total = level + interpolate(total, level.shape[2:], mode="bilinear")
         return self._palette((2 * total).sigmoid())

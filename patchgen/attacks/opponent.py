@@ -73,15 +73,16 @@ class Opponent:
         return self.standin.shortcuts + self._replay.shortcuts
 
     def pull(self, values: Tensor, step: int, batch: int, stage: Stage) -> Sequence[Tensor]:
-        """The gradient of the canvas's `values` on this step's views, and (1, mean shortfall, share fooled)."""
+        """On this step's views: the gradient of those `values` that are painted, and (1, shortfall, share fooled)."""
         number, place = divmod(step, STEPS_PER_DRAW)
-        raster = self._canvas.fine if stage.fine else self._canvas.plain
+        raster = self._canvas.fine if stage.late else self._canvas.plain
         key = (number, batch, stage.variety, raster.levels)
         if self._drawn is None or self._drawn[0] != key:
             self._drawn = key, self._draw(number, batch, stage.variety, raster)
         draw = self._drawn[1][place * batch : (place + 1) * batch]
         self._choose_window(stage)
-        values, dials = values.detach().requires_grad_(), stage.dials().to(values.device, non_blocking=True)
+        values = values[: raster.count].detach().requires_grad_()
+        dials = stage.dials().to(values.device, non_blocking=True)
 
         @torch.enable_grad()
         def work() -> Sequence[Tensor]:

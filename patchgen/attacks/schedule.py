@@ -48,17 +48,12 @@ class Stage:
     decay: float
     """The pull towards grey, as a share of the step size."""
     softness: Softness
-    window: float
-    """The window's side, in patch widths."""
-    far_tokens: float
-    """For a transformer, the share kept of the tokens that are far from the patch."""
     attention: float | Tensor
     """For a transformer, the weight on drawing the class token's attention to the patch."""
     rivalry: float
     lure: float | Tensor
     """The weight on the goal's lure."""
-    fine: bool
-    """Whether the canvas's fine level is painted."""
+    late: bool
     context: bool = True
     """Whether a window is told about the rest of its scene."""
     variety: float = 1.0
@@ -67,9 +62,19 @@ class Stage:
     """How much a window is enlarged for the model."""
 
     @property
+    def window(self) -> float:
+        """The window's side, in patch widths."""
+        return WINDOWS[self.late]
+
+    @property
+    def far_tokens(self) -> float:
+        """For a transformer, the share kept of the tokens that are far from the patch."""
+        return FAR_TOKENS[self.late]
+
+    @property
     def form(self) -> Hashable:
         """What decides a step's operations. The amounts that drift from step to step are its `dials`."""
-        return self.far_tokens, self.rivalry, self.fine, self.context, self.softness.curves, self.softness.hope is None
+        return self.late, self.rivalry, self.context, self.softness.curves, self.softness.hope is None
 
     def dials(self) -> Tensor:
         return torch.tensor([self.attention, self.lure, self.softness.rectifiers, self.softness.hope or 0.0])
@@ -90,10 +95,8 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         momentum=temper.momentum,
         decay=temper.decay * warmth * fading,
         softness=Softness(max(LEAST_SOFTNESS, 1 - fraction)),
-        window=WINDOWS[fraction >= LATE],
-        far_tokens=FAR_TOKENS[fraction >= LATE],
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY if fraction < HOLD else 1.0,
         lure=fading,
-        fine=fraction >= LATE,
+        late=fraction >= LATE,
     )
