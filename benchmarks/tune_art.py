@@ -15,6 +15,7 @@ CHANGES = [
     {"batch_size": 8},
     {"patch_shape": (3, 48, 48)},
     {"patch_shape": (3, 80, 80)},
+    {"patch_shape": (3, 128, 128)},
 ]
 
 
