@@ -18,10 +18,10 @@ from patchgen.settings.situation import Situation
 STEPS = replay.PLAIN_STEPS + 6
 
 
-def repeated(function, form=lambda step: 0):
+def repeated(function, form=lambda step: 0, steps=STEPS):
     """For each step, the gradient through a `Replay` and the true one; and the steps at which Python ran."""
     player, generator, pairs, ran = Replay(), torch.Generator().manual_seed(0), [], []
-    for step in range(STEPS):
+    for step in range(steps):
         x = torch.randn(4, 6, generator=generator).requires_grad_()
 
         def work(x=x, step=step):
@@ -63,6 +63,13 @@ def test_work_that_a_recording_would_get_wrong_just_runs(function):
 
 def test_work_that_draws_chance_just_runs():
     assert repeated(lambda x, _: x + 1e-6 * torch.randn_like(x))[1] == list(range(STEPS))
+
+
+@pytest.mark.parametrize(("change", "plain"), [(STEPS, replay.PLAIN_STEPS), (replay.PROVING_STEPS, 1)])
+def test_a_new_form_waits_to_be_recorded_only_in_a_young_run(change, plain):
+    pairs, ran = repeated(with_views_and_writes, lambda step: step < change, change + STEPS)
+    assert all(torch.equal(*pair) for pair in pairs)
+    assert [step - change for step in ran if step >= change] == list(range(plain + 2))
 
 
 def test_a_new_form_drops_the_recording():

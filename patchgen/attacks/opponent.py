@@ -27,7 +27,7 @@ from patchgen.world.views import Rows, Stream, Views, seeded
 
 STEPS_PER_DRAW = 8
 FIRST_SCENES = 8
-VIEWS_PER_NEW_SCENE = 64
+VIEWS_PER_NEW_SCENE = 128
 WINDOW_JITTER_PX = 8
 SIDE_STEP_PX = 16
 WARPED_REACH = 1.2
@@ -165,8 +165,8 @@ class Opponent:
         scene = (chance[:, 0] * known).long().clamp(max=known - 1)
         if self._pool.carriers is not None:
             views = world.attach(views, self._pool.carriers[scene], generator)
-        chance, scene = (each.to(world.device, non_blocking=True) for each in (chance, scene))
-        views = views.to(world.device)
+        by_size = views.width_px.argsort(stable=True)  # A step's views are laid together.
+        chance, scene, views = (each[by_size].to(world.device, non_blocking=True) for each in (chance, scene, views))
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         return _Draw(
@@ -176,7 +176,7 @@ class Opponent:
             window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
-            shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain),
+            shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=batch),
         )
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:

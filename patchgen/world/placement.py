@@ -36,10 +36,11 @@ class Placement(Rows):
 
     grid: Tensor
     """(n, height, width, 2), from -1 to 1 on the sticker with a thin clear border, into which its edge is blurred."""
-    smooth_down: Tensor
-    smooth_across: Tensor
-    """Matrices that take out of the sticker the detail that each view cannot resolve."""
+    variance: Tensor
+    """(n, 2), across and down: of the smoothing that takes out of the sticker the detail that a view cannot resolve."""
     shade: Tensor | None
+    together: int = 1
+    """Runs of this many views share one smoothing, their mean. That is quicker, and right if they are alike in size."""
 
     @classmethod
     def of(
@@ -50,23 +51,24 @@ class Placement(Rows):
         offset = corner_px + 0.5 - views.centre_px
         xs = offset[:, :1] + torch.arange(shape[1], device=offset.device)
         ys = offset[:, 1:] + torch.arange(shape[0], device=offset.device)
-        borders = [1 + side // 24 for side in sticker]
-        columns = [(1 + 2 * borders[axis] / sticker[axis]) * homography[..., 1 - axis] for axis in (1, 0)]
+        sides = sticker[::-1]
+        bordered = [side + 2 * _border(side) for side in sides]
+        columns = [bordered[axis] / sides[axis] * homography[..., axis] for axis in (0, 1)]
         inverse = torch.linalg.inv_ex(torch.stack([*columns, homography[..., 2]], 2)).inverse[..., None, None]
         points = (inverse[:, :, 0] * xs[:, None, None] + inverse[:, :, 2]) + inverse[:, :, 1] * ys[:, None, :, None]
         grid = (points[:, :2] / points[:, 2:].clamp_min(1e-3)).permute(0, 2, 3, 1)
         reach = inverse[:, :2, :2, 0, 0].norm(dim=2) / 2
-        down, across = (
-            _smoothing(side, border, APERTURE**2 * ((reach[:, axis] * (side + 2 * border)).square() - grain**2).relu())
-            for side, border, axis in zip(sticker, borders, (1, 0), strict=True)
-        )
-        grid, shade = shaped(grid, views, sticker[0] / sticker[1], 1 + 2 * borders[1] / sticker[1])
-        return cls(grid, down[:, None], across.mT, shade)
+        reach_px = torch.stack([reach[:, axis] * bordered[axis] for axis in (0, 1)], 1)
+        grid, shade = shaped(grid, views, sticker[0] / sticker[1], bordered[0] / sides[0])
+        return cls(grid.contiguous(), APERTURE**2 * (reach_px.square() - grain**2).relu(), shade)
 
     def lay(self, sticker: Tensor) -> Tensor:
-        """Warp (1 or n, channels, height, width), premultiplied by its alpha, into the frame."""
-        across = (sticker.flatten(1, 2) @ self.smooth_across).unflatten(1, sticker.shape[1:3])
-        return grid_sample(self.smooth_down @ across, self.grid, align_corners=False)
+        """Warp (1 or runs, channels, height, width), premultiplied by its alpha, into the frame."""
+        variances = self.variance.view(-1, self.together, 2).mean(1).unbind(1)
+        across, down = (_smoothing(side, each) for side, each in zip(sticker.shape[:1:-1], variances, strict=True))
+        smooth = down[:, None] @ (sticker.flatten(1, 2) @ across.mT).unflatten(1, sticker.shape[1:3])
+        laid = grid_sample(smooth, self.grid.view(len(smooth), -1, *self.grid.shape[2:]), align_corners=False)
+        return laid.unflatten(2, (self.together, -1)).transpose(1, 2).flatten(0, 1)
 
 
 @functools.lru_cache(maxsize=16)
@@ -78,8 +80,13 @@ def cosine_basis(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
         return (basis / basis.norm(dim=1, keepdim=True)).to(device), frequency.to(device)
 
 
-def _smoothing(size: int, border: int, variance: Tensor) -> Tensor:
+def _border(size: int) -> int:
+    return 1 + size // 24
+
+
+def _smoothing(size: int, variance: Tensor) -> Tensor:
     """The discrete heat kernel. Unlike a sampled Gaussian, it has the stated variance however small that is."""
+    border = _border(size)
     basis, frequency = cosine_basis(size + 2 * border, variance.device)
     gain = torch.exp((variance[:, None] * (frequency.cos() - 1)).clamp_min(-20))
     return (basis.T * gain[:, None]) @ basis[:, border:-border]

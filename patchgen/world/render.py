@@ -94,14 +94,25 @@ class World:
         return rgba[:, :3], rgba[:, 3:]
 
     def prepare(
-        self, views: Views, scenes: Tensor, alpha: Tensor, *, corner_px: Tensor | None = None, grain: float = 1.0
+        self,
+        views: Views,
+        scenes: Tensor,
+        alpha: Tensor,
+        *,
+        corner_px: Tensor | None = None,
+        grain: float = 1.0,
+        together: int = 1,
     ) -> Shots:
-        """`scenes` are 8-bit whole frames, or parts of frames whose top left corners are at `corner_px`."""
+        """`scenes` are 8-bit whole frames, or parts of frames whose top left corners are at `corner_px`.
+
+        `grain` and `together` are a `Placement`'s.
+        """
         conditions, scale, shape = self.conditions, self.optics.scale, scenes.shape[2:]
         views = views.to(self.device)
         corner_px = torch.zeros_like(views.centre_px) if corner_px is None else corner_px.to(self.device)
         homography = homographies(views, self.optics, self.aspect)
         placement = Placement.of(views, homography, corner_px, shape, alpha.shape[2:], grain)
+        placement = replace(placement, together=together)
         cover = placement.lay(alpha)
         scene = (
             self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape)

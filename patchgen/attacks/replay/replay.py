@@ -11,8 +11,8 @@ from patchgen.models.frozen.rewriting import FAILURES
 
 PLAIN_STEPS = 16
 """Recording and checking cost what about this many replays save, so they wait until a form has lasted as long."""
-PLAIN_CUDA_STEPS = 1
-"""A graph saves most of a step, so it repays its making at once."""
+PROVING_STEPS = 48
+"""In a run that has lasted this long, forms last too, so they do not wait. Nor does a graph, which repays at once."""
 TOLERANCE = 0.05
 """Largest relative error of a replay. On a CPU there is none, but a GPU adds in no fixed order."""
 Player = Callable[[Sequence[Tensor]], Sequence[Tensor]]
@@ -24,6 +24,8 @@ class Replay:
     def __init__(self, *, allowed: bool = True) -> None:
         self._form: Hashable = None
         self._steps, self._refused = 0, not allowed
+        self._due = 0
+        """The last step that this form takes before it is recorded. Its first always fills caches."""
         self._tape: Tape | None = None
         self._player: Player | None = None
         self._graphs: dict[Hashable, Graph] = {}
@@ -36,11 +38,12 @@ class Replay:
         The one call that checks a recording waits for the device.
         """
         if form != self._form:
-            self._form, self._steps, self._tape, self._player = form, 0, None, self._graphs.get(form)
+            self._form, self._tape, self._player = form, None, self._graphs.get(form)
+            self._due = self._steps + (1 if inputs[0].is_cuda or self._steps >= PROVING_STEPS else PLAIN_STEPS)
         self._steps += 1
         if self._player:
             return self._player(inputs)
-        if self._refused or self._steps <= (PLAIN_CUDA_STEPS if inputs[0].is_cuda else PLAIN_STEPS):
+        if self._refused or self._steps <= self._due:
             return work()
         if self._tape is None:
             self._tape = Tape(work, inputs)
