@@ -42,6 +42,17 @@ def test_an_identity_placement_is_exact():
     assert frame.sum().item() == pytest.approx(colours.sum().item())
 
 
+def test_views_of_one_size_look_the_same_laid_together_or_apart():
+    world, alpha = plain_world((0.2, 0.4), aspect=0.5, roll_deg=(-90, 90)), torch.ones(1, 1, 32, 64)
+    colours = torch.rand(1, 3, 32, 64, generator=torch.Generator().manual_seed(0))
+    views = world.draw(6, torch.Generator().manual_seed(0))
+    views = replace(views, width_px=torch.tensor([26.0, 50.0]).repeat_interleave(3))
+    apart, together = (world.prepare(views, BLACK.expand(6, -1, -1, -1) + 200, alpha, together=run) for run in (1, 3))
+    expected = world.expose(apart, colours, alpha)
+    assert (world.expose(together, colours, alpha) - expected).abs().max() < 1.5 / 255
+    assert (world.expose(together[3:], colours, alpha) - expected[3:]).abs().max() < 1.5 / 255
+
+
 def test_colour_and_alpha_stay_aligned():
     alpha = torch.zeros(1, 1, 64, 64)
     alpha[..., 10:40, 20:50] = 1

@@ -166,7 +166,8 @@ class Opponent:
         if self._pool.carriers is not None:
             views = world.attach(views, self._pool.carriers[scene], generator)
         by_size = views.width_px.argsort(stable=True)  # A step's views are laid together.
-        chance, scene, views = (each[by_size].to(world.device, non_blocking=True) for each in (chance, scene, views))
+        chance, scene = (each[by_size].to(world.device, non_blocking=True) for each in (chance, scene))
+        views = views[by_size].to(world.device)
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         return _Draw(
