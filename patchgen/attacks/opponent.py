@@ -27,7 +27,9 @@ from patchgen.world.views import Rows, Stream, Views, seeded
 
 STEPS_PER_DRAW = 8
 FIRST_SCENES = 8
-VIEWS_PER_NEW_SCENE = 128
+VIEWS_PER_NEW_SCENE = 64
+RUN = 4
+"""Views of like size that are laid together."""
 WINDOW_JITTER_PX = 8
 SIDE_STEP_PX = 16
 WARPED_REACH = 1.2
@@ -165,9 +167,10 @@ class Opponent:
         scene = (chance[:, 0] * known).long().clamp(max=known - 1)
         if self._pool.carriers is not None:
             views = world.attach(views, self._pool.carriers[scene], generator)
-        by_size = views.width_px.argsort(stable=True)  # A step's views are laid together.
-        chance, scene = (each[by_size].to(world.device, non_blocking=True) for each in (chance, scene))
-        views = views[by_size].to(world.device)
+        run = min(RUN, batch)
+        order = _dealt(views.width_px, run, descending=self._seed[1] % 2 == 1)
+        chance, scene = (each[order].to(world.device, non_blocking=True) for each in (chance, scene))
+        views = views[order].to(world.device)
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         return _Draw(
@@ -177,7 +180,7 @@ class Opponent:
             window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
-            shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=batch),
+            shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=run),
         )
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:
@@ -200,6 +203,16 @@ class Opponent:
         if self._size == self._frame or not stage.context:
             return None
         return self._pool.context(draw.scene, math.prod(self._size) / math.prod(self._frame))
+
+
+def _dealt(width_px: Tensor, run: int, *, descending: bool) -> Tensor:
+    """An order of a draw's views: runs of like size, dealt out to its steps in turn.
+
+    A step whose views are all near, or all far, pulls the patch off course. Where it has room for only one run, the
+    next opponent deals the other way round.
+    """
+    by_size = width_px.argsort(stable=True, descending=descending)
+    return by_size.view(-1, STEPS_PER_DRAW, run).transpose(0, 1).flatten()
 
 
 def _narrowed(views: Views, variety: float, world: World) -> Views:
