@@ -15,7 +15,7 @@ from toys import Colours, classifier, colours
 import patchgen
 from patchgen.attacks import adam, race
 from patchgen.attacks.canvas import Canvas
-from patchgen.attacks.opponent import Opponent
+from patchgen.attacks.opponent import STEPS_PER_DRAW, Opponent, _dealt
 from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.team import RankLostError, Team
@@ -329,3 +329,13 @@ def test_a_real_model_is_fooled_in_print(resnet):
     trials = patchgen.evaluate(patch, resnet, patchgen.Photos.builtin().split()[1].sample(40), views=40)
     assert trials.rate("patch").success > 0.5
     assert trials.rate("control").success == 0
+
+
+@pytest.mark.parametrize(("batch", "opponents"), [(4, 2), (64, 1)])
+def test_every_step_has_near_and_far_views_in_runs_of_like_size(batch, opponents):
+    widths = torch.randperm(STEPS_PER_DRAW * batch, generator=torch.Generator().manual_seed(0)).float()
+    dealt = [widths[_dealt(widths, 4, descending=bool(number))] for number in range(opponents)]
+    assert all(torch.equal(each.sort().values, widths.sort().values) for each in dealt)
+    runs = torch.cat([each.view(STEPS_PER_DRAW, -1, 4) for each in dealt], 1)
+    assert (runs.amax(2) - runs.amin(2) == 3).all()
+    assert (runs.mean((1, 2)) - widths.mean()).abs().max() < 0.05 * len(widths)
