@@ -39,12 +39,19 @@ class Placement(Rows):
     variance: Tensor
     """(n, 2), across and down: of the smoothing that takes out of the sticker the detail that a view cannot resolve."""
     shade: Tensor | None
-    together: int = 1
+    together: int
     """Runs of this many views share one smoothing, their mean. That is quicker, and right if they are alike in size."""
 
     @classmethod
     def of(
-        cls, views: Views, homography: Tensor, corner_px: Tensor, shape: torch.Size, sticker: torch.Size, grain: float
+        cls,
+        views: Views,
+        homography: Tensor,
+        corner_px: Tensor,
+        shape: torch.Size,
+        sticker: torch.Size,
+        grain: float,
+        together: int,
     ) -> Placement:
         """`corner_px` and `shape` give the part of the frame. `sticker` is the sticker's height and width in
         pixels, and `grain` the size of its finest real detail in those pixels."""
@@ -60,7 +67,7 @@ class Placement(Rows):
         reach = inverse[:, :2, :2, 0, 0].norm(dim=2) / 2
         reach_px = torch.stack([reach[:, axis] * bordered[axis] for axis in (0, 1)], 1)
         grid, shade = shaped(grid, views, sticker[0] / sticker[1], bordered[0] / sides[0])
-        return cls(grid.contiguous(), APERTURE**2 * (reach_px.square() - grain**2).relu(), shade)
+        return cls(grid.contiguous(), APERTURE**2 * (reach_px.square() - grain**2).relu(), shade, together)
 
     def lay(self, sticker: Tensor) -> Tensor:
         """Warp (1 or runs, channels, height, width), premultiplied by its alpha, into the frame."""

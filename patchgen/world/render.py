@@ -111,8 +111,7 @@ class World:
         views = views.to(self.device)
         corner_px = torch.zeros_like(views.centre_px) if corner_px is None else corner_px.to(self.device)
         homography = homographies(views, self.optics, self.aspect)
-        placement = Placement.of(views, homography, corner_px, shape, alpha.shape[2:], grain)
-        placement = replace(placement, together=together)
+        placement = Placement.of(views, homography, corner_px, shape, alpha.shape[2:], grain, together)
         cover = placement.lay(alpha)
         scene = (
             self._decoded.index_select(0, scenes.int().flatten()).view(scenes.shape)
