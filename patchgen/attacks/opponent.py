@@ -10,9 +10,11 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
 from patchgen.attacks.canvas import Canvas, Raster
+from patchgen.attacks.notes import SceneNotes
 from patchgen.attacks.replay.replay import Replay
 from patchgen.attacks.scenes import ScenePool
 from patchgen.attacks.schedule import WINDOWS, ZOOM, Stage
+from patchgen.attacks.standin.attention import Recalling
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.standin.tokens import KeptTokens
@@ -40,6 +42,8 @@ class _Draw(Rows):
     """Views for several steps. Only a tile round the patch is rendered; the rest of the scene just gets the gain."""
 
     scene: Tensor
+    visit: Tensor
+    """To that scene, counting on each time round the pool."""
     centre_px: Tensor
     tile_px: Tensor
     window_px: Tensor
@@ -65,6 +69,7 @@ class Opponent:
         self.standin = StandIn(model, self._pool.examples, window=window, even=not goal.erratic)
         if self.standin.takes_windows and world.device.type != "cpu":
             self._probe_windows()
+        self._notes = self._blank_notes()
         self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))
         self._drawn: tuple[tuple[int, int, float, int], _Draw] | None = None
         self._size = self._shown = self._frame
@@ -99,6 +104,11 @@ class Opponent:
         self._drawn = None
         self._replay.forget()
         self._pool.halve_batch()
+        self._notes = self._blank_notes()
+
+    def _blank_notes(self) -> SceneNotes | None:
+        grid = self.standin.tokens
+        return SceneNotes(self._pool, self.standin, grid) if grid and self.standin.takes_notes else None
 
     def _score(self, tiles: Tensor, draw: _Draw, stage: Stage) -> tuple[Tensor, Tensor]:
         """The loss and the margin of each view."""
@@ -107,13 +117,14 @@ class Opponent:
         frames = self._surround(draw, tiles)
         if self._shown != self._size:
             frames = interpolate(frames, self._shown[::-1], mode="bilinear")
-        shortcut, reference = self._shortcut(draw, stage), self._pool.reference(draw.scene)
-        scores = self.standin(through(self._defences, frames), shortcut, stage.softness)
+        kept, reference = self._kept(draw, stage), self._pool.reference(draw.scene)
+        context = self._context(draw, stage, kept)
+        scores = self.standin(through(self._defences, frames), context, stage.softness, kept)
         loss, margin = self._goal.loss(scores, reference, stage.rivalry), self._goal.margin(scores.detach(), reference)
         loss = loss + stage.lure * self._goal.lure(scores, reference)
         loss, margin = wary(self._defences, self.standin, frames, loss, margin)
-        if isinstance(shortcut, KeptTokens):
-            loss = loss - stage.attention * shortcut.attention()
+        if isinstance(context, Recalling):
+            loss = loss - stage.attention * context.attention()
         return loss, margin
 
     def likeliest_scene(self, rank: int) -> Tensor:
@@ -158,23 +169,26 @@ class Opponent:
     def _draw(self, number: int, batch: int, variety: float, raster: Raster) -> _Draw:
         world, count = self._world, STEPS_PER_DRAW * batch
         generator = seeded(Stream.TRAINING, *self._seed, number)
-        known = min(len(self._pool), FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE)
-        self._pool.load(known, self.standin)
+        reached = FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE
+        known = range(min(len(self._pool), reached))
+        self._pool.load(len(known), self.standin)
+        known = self._notes.open(reached) if self._notes else known
         views = world.draw(count, generator)
         views = _narrowed(views, variety, world) if variety < 1 else views
         tokens = self.standin.tokens.count if self.standin.tokens else 0
         chance = torch.rand(count, 3 + tokens, generator=generator)
-        scene = (chance[:, 0] * known).long().clamp(max=known - 1)
+        visit = known.start + (chance[:, 0] * len(known)).long().clamp(max=len(known) - 1)
         if self._pool.carriers is not None:
-            views = world.attach(views, self._pool.carriers[scene], generator)
+            views = world.attach(views, self._pool.carriers[visit % len(self._pool)], generator)
         run = min(RUN, batch)
         order = _dealt(views.width_px, run, descending=self._seed[1] % 2 == 1)
-        chance, scene = (each[order].to(world.device, non_blocking=True) for each in (chance, scene))
-        views = views[order].to(world.device)
+        chance, visit = (each[order].to(world.device, non_blocking=True) for each in (chance, visit))
+        views, scene = views[order].to(world.device), visit % len(self._pool)
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         return _Draw(
             scene=scene,
+            visit=visit,
             centre_px=views.centre_px,
             tile_px=tile_px,
             window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
@@ -196,10 +210,15 @@ class Opponent:
         windows = scenes.flatten(2).float().mul_(draw.gain.flatten(2)).clamp_(max=1)
         return windows.scatter_(2, places, tiles.flatten(2)).view(scenes.shape)
 
-    def _shortcut(self, draw: _Draw, stage: Stage) -> SceneContext | KeptTokens | None:
-        if grid := self.standin.tokens:
-            near = math.ceil(math.pi * (self._extent_px / grid.cell_px / 2 + 0.5) ** 2)
-            return grid.keep(draw.centre_px, draw.lottery, near, stage.far_tokens)
+    def _kept(self, draw: _Draw, stage: Stage) -> KeptTokens | None:
+        if not (grid := self.standin.tokens):
+            return None
+        near = math.ceil(math.pi * (self._extent_px / grid.cell_px / 2 + 0.5) ** 2)
+        return grid.keep(draw.centre_px, draw.lottery, near, stage.far_tokens * self.standin.needs_far_tokens)
+
+    def _context(self, draw: _Draw, stage: Stage, kept: KeptTokens | None) -> SceneContext | Recalling | None:
+        if kept and self._notes:
+            return Recalling(kept, self._notes.at(draw.visit))
         if self._size == self._frame or not stage.context:
             return None
         return self._pool.context(draw.scene, math.prod(self._size) / math.prod(self._frame))

@@ -18,8 +18,8 @@ class ScenePool:
 
     def __init__(self, model: Model, goal: Goal, photos: Photos) -> None:
         self._model, self._goal = model, goal
-        self._batch = _CPU_BATCH if model.device.type == "cpu" else _ACCELERATOR_BATCH
-        self._batches = photos.frames(model.framing, self._batch)
+        self.batch = _CPU_BATCH if model.device.type == "cpu" else _ACCELERATOR_BATCH
+        self._batches = photos.frames(model.framing, self.batch)
         self._waiting = next(self._batches)
         """Decoded and not yet scored. They stay here until they are, so running out of memory loses none."""
         self.examples = self._waiting[:1].float() / 255
@@ -40,7 +40,7 @@ class ScenePool:
         """Make the first `count` scenes ready."""
         while self._ready < count:
             self._waiting = self._waiting if len(self._waiting) else next(self._batches)
-            frames = self._waiting[: self._batch]
+            frames = self._waiting[: self.batch]
             rows, context = slice(self._ready, self._ready + len(frames)), SceneContext()
             self._frames[rows] = frames
             scores = standin(self._frames[rows].float() / 255, context)
@@ -52,13 +52,17 @@ class ScenePool:
             self._ready, self._waiting = rows.stop, self._waiting[len(frames) :]
 
     def halve_batch(self) -> None:
-        self._batch = max(1, self._batch // 2)
+        self.batch = max(1, self.batch // 2)
 
     def nearest_to_goal(self, rank: int, standin: StandIn) -> Tensor:
         """(1, 3, height, width): the scene in this place when some are ranked by how near they are to the goal."""
         count = min(len(self), _RANKED)
         self.load(count, standin)
         return self._frames[self._tables[1][:count].argsort()[rank % count]][None].float() / 255
+
+    def frames(self, first: int, count: int) -> Tensor:
+        """Ready scenes in order, going round to the start."""
+        return self._frames[torch.arange(first, first + count, device=self._frames.device) % len(self)] / 255
 
     def crop(self, scene: Tensor, corner_px: Tensor, size: tuple[int, int]) -> Tensor:
         """8-bit parts of scenes. `corner_px` (n, 2) and `size` are x first."""

@@ -68,7 +68,7 @@ class Stage:
 
     @property
     def far_tokens(self) -> float:
-        """For a transformer, the share kept of the tokens that are far from the patch."""
+        """For a transformer that needs the tokens far from the patch, the share of them that is kept."""
         return FAR_TOKENS[self.late]
 
     @property

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from patchgen.attacks.standin.attention import Noting, Recalling
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
@@ -55,9 +56,11 @@ class StandIn:
             self._build_plain()
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
+        self.needs_far_tokens = True
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
+        self.takes_notes = self.tokens is not None and _holds(self._try_notes, self.tokens)
         if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
             self._convolutions.allow_integers(_holds(self._try_integers, self._convolutions))
 
@@ -66,6 +69,7 @@ class StandIn:
         used = {
             "windows round the patch": self.takes_windows,
             "dropped tokens": self.tokens,
+            "the clean scene's keys and values": self.takes_notes,
             "bfloat16": self._dtype == torch.bfloat16,
             "8-bit convolutions": self._convolutions and self._convolutions.allows_integers,
             "frozen convolutions": self._convolutions,
@@ -76,19 +80,15 @@ class StandIn:
     def __call__(
         self,
         frames: Tensor,
-        shortcut: SceneContext | KeptTokens | None = None,
+        context: SceneContext | Noting | Recalling | None = None,
         softness: Softness = _SOFTEST,
+        kept: KeptTokens | None = None,
     ) -> Tensor:
         handlers = dict(self._smoothing.handlers(softness) if self._smoothing else {})
-        for part in filter(None, (self._convolutions, shortcut)):
+        for part in filter(None, (self._convolutions, context)):
             handlers.update(part.handlers())
         inputs = self._inputs(frames)
-        dropping = (
-            shortcut.entry.register_forward_pre_hook(shortcut.drop)
-            if isinstance(shortcut, KeptTokens)
-            else nullcontext()
-        )
-        with dropping, Rewriting(handlers):
+        with kept.alone() if kept else nullcontext(), Rewriting(handlers):
             output = self._net(inputs)
         return self._model.to_scores(output)
 
@@ -157,12 +157,24 @@ class StandIn:
         grid = TokenGrid.find(self._copy, lambda: self(self._frames), self._frames.shape[2:])
         if grid is None:
             return False
-        lottery = torch.rand(len(self._frames), grid.count, generator=torch.Generator().manual_seed(0)).to(
-            self._frames.device
-        )
-        shuffled, _ = (self(self._frames, grid.keep(lottery[:, :2], lottery, 1, share)) for share in (1.0, 0.1))
+        shuffled, _ = (self(self._frames, kept=self._sample(grid, share)) for share in (1.0, 0.1))
         self.tokens = grid if self._agrees(shuffled) else None
         return self.tokens is not None
+
+    @torch.no_grad()
+    def _try_notes(self, grid: TokenGrid) -> bool:
+        """With them, one cell gives the whole frame's logits, unless the head averages over its tokens."""
+        self(self._frames, noting := Noting(grid))
+        kept = self._sample(grid, 0.0)
+        recalling = Recalling(kept, (each.to(torch.bfloat16, copy=True) for each in noting.notes))
+        logits = self(self._frames, recalling, kept=kept)
+        self.needs_far_tokens = not (noting.notes and self._agrees(logits))
+        return bool(noting.notes)
+
+    def _sample(self, grid: TokenGrid, share: float) -> KeptTokens:
+        lottery = torch.rand(len(self._frames), grid.count, generator=torch.Generator().manual_seed(0))
+        lottery = lottery.to(self._frames.device)
+        return grid.keep(lottery[:, :2], lottery, 1, share)
 
     @torch.no_grad()
     def _try_window(self, width: int, height: int) -> bool:

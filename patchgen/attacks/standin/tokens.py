@@ -1,24 +1,26 @@
-"""For a transformer: keep the tokens that the patch touches and a sample of the rest."""
+"""For a transformer: pass only the tokens that the patch touches."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from patchgen.models.frozen.rewriting import Function, Handlers
+from patchgen.models.frozen.rewriting import Function
 
 
 @dataclass(frozen=True)
 class TokenGrid:
-    """The first module to take a flat list of tokens, and how those tokens tile the frame."""
+    """How a network cuts a frame into tokens."""
 
+    embedding: nn.Conv2d
     entry: nn.Module
+    """The first module to take a flat list of them."""
     rows: int
     columns: int
-    cell_px: int
     prefix: int
     """Tokens ahead of the grid, such as the class token."""
 
@@ -36,51 +38,57 @@ class TokenGrid:
         rows, columns = (side // first.stride[0] for side in frame)
         if len(shapes) != 1 or len(shapes[0]) != 3 or not 0 <= shapes[0][1] - rows * columns <= 8:
             return None
-        return cls(entry, rows, columns, first.stride[0], shapes[0][1] - rows * columns)
+        return cls(first, entry, rows, columns, shapes[0][1] - rows * columns)
 
     @property
     def count(self) -> int:
         return self.rows * self.columns
 
+    @property
+    def cell_px(self) -> int:
+        return self.embedding.stride[0]
+
     def keep(self, centre_px: Tensor, lottery: Tensor, near: int, far_share: float) -> KeptTokens:
         """For each view, the `near` tokens closest to the patch and a share of the others, chosen by `lottery`."""
-        device, near = centre_px.device, min(near, self.count)
-        cells = torch.arange(self.count, device=device)
+        cells, near = torch.arange(self.count, device=centre_px.device), min(near, self.count)
         centres = (torch.stack([cells % self.columns, cells // self.columns], 1) + 0.5) * self.cell_px
-        order = (centre_px[:, None] - centres).norm(dim=2).argsort(1) + self.prefix
-        far = math.ceil(far_share * (self.count - near))
-        sample = order[:, near:].gather(1, lottery[:, near:].argsort(1)[:, :far])
-        kept = torch.cat([torch.arange(self.prefix, device=device).expand(len(order), -1), order[:, :near], sample], 1)
-        weight = torch.zeros(kept.shape[1], device=device)
-        weight[self.prefix + near :] = math.log(max(1, self.count - near) / max(1, far))
-        return KeptTokens(self.entry, kept, weight, slice(self.prefix, self.prefix + max(1, near // 2)))
+        order = (centre_px[:, None] - centres).norm(dim=2).argsort(1)
+        sample = lottery[:, near:].argsort(1)[:, : math.ceil(far_share * (self.count - near))]
+        return KeptTokens(self, torch.cat([order[:, :near], order[:, near:].gather(1, sample)], 1))
 
 
 class KeptTokens:
-    """For one pass. Attention counts each sampled token as all those that it stands for."""
+    """For one pass. `cells` are (n, count), nearest to the patch first."""
 
-    def __init__(self, entry: nn.Module, kept: Tensor, log_weight: Tensor, near: slice) -> None:
-        self.entry, self._kept, self._log_weight, self._near = entry, kept, log_weight, near
-        self._first_rows: list[Tensor] = []
+    def __init__(self, grid: TokenGrid, cells: Tensor) -> None:
+        self._grid, self.cells = grid, cells
+        prefix = torch.arange(grid.prefix, device=cells.device).expand(len(cells), -1)
+        self.places = torch.cat([prefix, cells + grid.prefix], 1)
+        """Where those that are passed stand among all the tokens."""
 
-    def attention(self) -> Tensor | float:
-        """The log of the share of the first token's attention that goes to the patch: a mean over layers and heads."""
-        if not self._first_rows:
-            return 0.0
-        scores = torch.cat(self._first_rows, 1).float()
-        return (scores[..., self._near].logsumexp(-1) - scores.logsumexp(-1)).mean(1)
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """The network embeds no other cells, and then drops their tokens."""
+        with (
+            self._grid.embedding.register_forward_pre_hook(self._stack),
+            self._grid.embedding.register_forward_hook(self._spread),
+            self._grid.entry.register_forward_pre_hook(self._drop),
+        ):
+            yield
 
-    def drop(self, _module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _stack(self, _module: nn.Module, args: tuple[Tensor]) -> Tensor:
+        """A picture that is one cell wide."""
+        grid, frames = self._grid, args[0]
+        cells = frames[..., : grid.rows * grid.cell_px, : grid.columns * grid.cell_px].permute(0, 2, 3, 1)
+        cells = cells.unflatten(2, (grid.columns, -1)).unflatten(1, (grid.rows, -1))
+        views = torch.arange(len(frames), device=frames.device)[:, None]
+        return cells[views, self.cells // grid.columns, :, self.cells % grid.columns].flatten(1, 2).permute(0, 3, 1, 2)
+
+    def _spread(self, _module: nn.Module, _args: Any, stacked: Tensor) -> Tensor:
+        tokens = stacked.flatten(2).mT
+        blank = tokens.new_zeros(len(tokens), self._grid.count, tokens.shape[2])
+        return blank.scatter_(1, self.cells[..., None].expand_as(tokens), tokens).mT.unflatten(2, (self._grid.rows, -1))
+
+    def _drop(self, _module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
         tokens = args[0]
-        return tokens.gather(1, self._kept[..., None].expand(-1, -1, tokens.shape[2])), *args[1:]
-
-    def handlers(self) -> Handlers:
-        return {functional.scaled_dot_product_attention: self._attend}
-
-    def _attend(self, plain: Function, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        masked = args or kwargs.get("attn_mask") is not None or kwargs.get("is_causal")
-        if masked or query.ndim != 4 or key.shape[-2] != len(self._log_weight):
-            return plain(query, key, value, *args, **kwargs)
-        scores = (query * (kwargs.get("scale") or query.shape[-1] ** -0.5)) @ key.mT + self._log_weight.to(query.dtype)
-        self._first_rows.append(scores[:, :, 0])
-        return scores.softmax(-1) @ value
+        return tokens.gather(1, self.places[..., None].expand(-1, -1, tokens.shape[2])), *args[1:]

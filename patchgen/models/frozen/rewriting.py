@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from torch.overrides import TorchFunctionMode
+from torch import overrides
+from torch.nn.functional import multi_head_attention_forward
 
 Function = Callable[..., Any]
 Handlers = Mapping[Function, Function]
@@ -12,7 +13,7 @@ FAILURES = (RuntimeError, AssertionError, ValueError, TypeError, IndexError, Att
 """How a network shows that it cannot take a rewrite."""
 
 
-class Rewriting(TorchFunctionMode):
+class Rewriting(overrides.TorchFunctionMode):
     def __init__(self, handlers: Handlers) -> None:
         super().__init__()
         self._handlers = handlers
@@ -20,5 +21,8 @@ class Rewriting(TorchFunctionMode):
     def __torch_function__(
         self, func: Function, types: Sequence[type], args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        if func is multi_head_attention_forward:  # torch would hide the calls that it makes.
+            with self:
+                return overrides.redispatch_function(func, types, args, kwargs or {})
         handler = self._handlers.get(func)
         return handler(func, *args, **kwargs or {}) if handler else func(*args, **kwargs or {})
