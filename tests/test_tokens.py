@@ -73,7 +73,7 @@ def test_with_one_layer_the_kept_tokens_give_a_patched_frames_logits_and_gradien
     patched = scenes.clone()
     patched[0, :, 6:26, 38:58], patched[1, :, 70:90, 22:42] = patches
     kept = quick.tokens.keep(torch.tensor([[48.0, 16], [32, 80]]), torch.zeros(2, 36), 4, 0.0)
-    recalling = Recalling(kept, map(torch.clone, noting.notes))
+    recalling = Recalling(kept, noting.notes)
     found, expected = quick(patched, recalling, Softness(), kept), model.scores(patched)
     assert torch.allclose(found, expected, atol=1e-4)
     assert not torch.allclose(found, model.scores(scenes), atol=1e-2)

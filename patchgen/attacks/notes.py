@@ -36,7 +36,7 @@ class SceneNotes:
         return range(start, min(reached, end))
 
     def at(self, visit: Tensor) -> Iterator[Tensor]:
-        """Copies, each made only when its layer needs it."""
+        """Each is gathered only when its layer needs it."""
         rows = visit % self._rows
         return (table.index_select(0, rows) for table in self._tables)
 

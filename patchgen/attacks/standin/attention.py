@@ -4,6 +4,7 @@ A patch barely changes the tokens that are far from it, so attention can take th
 scene. A sample of those tokens would not do: it loses the scene's own subject, which is what a patch must beat.
 """
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,11 +33,13 @@ class Noting:
 
 
 class Recalling:
-    """For one pass over the `kept` tokens. `notes` are those of each view's scene, and are written on."""
+    """For one pass over the `kept` tokens. `notes` are those of each view's scene."""
 
     def __init__(self, kept: KeptTokens, notes: Iterable[Tensor]) -> None:
-        self._places, self._notes = kept.places[:, None], iter(notes)
-        self._inner = self._places[..., -kept.cells.shape[1] :][..., : max(1, kept.cells.shape[1] // 2)]
+        grid, self._places, self._notes = kept.grid, kept.places, iter(notes)
+        blank = torch.zeros(len(self._places), grid.prefix + grid.count, device=self._places.device)
+        self._replaced = blank.scatter_(1, self._places, -math.inf)[:, None, None]
+        self._inner = slice(grid.prefix, grid.prefix + max(1, kept.near // 2))
         self._first_rows: list[Tensor] = []
 
     def handlers(self) -> Handlers:
@@ -45,15 +48,15 @@ class Recalling:
     def attention(self) -> Tensor:
         """The log of the share of the first token's attention that goes to the patch: a mean over layers and heads."""
         scores = torch.cat(self._first_rows, 1).float()
-        inner = scores.gather(2, self._inner.expand(-1, scores.shape[1], -1))
-        return (inner.logsumexp(2) - scores.logsumexp(2)).mean(1)
+        return (scores[..., self._inner].logsumexp(2) - scores.logsumexp(2)).mean(1)
 
     def _attend(self, plain: Function, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        if key.shape[-2] != self._places.shape[2]:
+        """In two parts, since torch's own would also work out a gradient for the notes."""
+        if key.shape[-2] != self._places.shape[1]:
             return plain(query, key, value, *args, **kwargs)
-        key, value = (
-            next(self._notes).to(own.dtype).scatter_(2, self._places[..., None].expand_as(own), own)
-            for own in (key, value)
-        )
-        self._first_rows.append(((query[:, :, :1] * (kwargs.get("scale") or query.shape[3] ** -0.5)) @ key.mT)[:, :, 0])
-        return plain(query, key, value, *args, **kwargs)
+        clean_key, clean_value = (next(self._notes).to(query.dtype) for _ in range(2))
+        query = query.contiguous() * (kwargs.get("scale") or query.shape[3] ** -0.5)
+        scores = torch.cat([query @ key.mT, query @ clean_key.mT + self._replaced.to(query.dtype)], 3)
+        self._first_rows.append(scores[:, :, 0])
+        own, clean = scores.softmax(3).split([key.shape[2], clean_key.shape[2]], 3)
+        return own @ value + clean @ clean_value

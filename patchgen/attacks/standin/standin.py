@@ -87,7 +87,7 @@ class StandIn:
         handlers = dict(self._smoothing.handlers(softness) if self._smoothing else {})
         for part in filter(None, (self._convolutions, context)):
             handlers.update(part.handlers())
-        inputs = self._inputs(frames)
+        inputs = self._inputs(frames, torch.contiguous_format if kept else self._layout)
         with kept.alone() if kept else nullcontext(), Rewriting(handlers):
             output = self._net(inputs)
         return self._model.to_scores(output)
@@ -102,14 +102,16 @@ class StandIn:
         if self._convolutions:
             self._convolutions.forget_shapes()
 
-    def _inputs(self, frames: Tensor) -> Tensor:
-        return self._model.to_input(frames).to(self._dtype, memory_format=self._layout)
+    def _inputs(self, frames: Tensor, layout: torch.memory_format) -> Tensor:
+        return self._model.to_input(frames).to(self._dtype, memory_format=layout)
 
     def _build(self, dtype: torch.dtype, freeze: bool, smooth: bool) -> bool:
         self._dtype, self._layout = dtype, torch.channels_last if freeze else torch.contiguous_format
         self._copy = frozen_copy(self._model.net).to(dtype)
         self._net: Function = self._copy
-        self._convolutions = FrozenConvolutions(self._net, self._inputs(self._frames[:1])) if freeze else None
+        self._convolutions = (
+            FrozenConvolutions(self._net, self._inputs(self._frames[:1], self._layout)) if freeze else None
+        )
         self._smoothing = Smoothing() if smooth else None
         logits, self._gradient = self._logits_and_gradient(whole := SceneContext())
         self._averages = [average[:-1].detach() for average in whole.averages]
@@ -166,8 +168,7 @@ class StandIn:
         """With them, one cell gives the whole frame's logits, unless the head averages over its tokens."""
         self(self._frames, noting := Noting(grid))
         kept = self._sample(grid, 0.0)
-        recalling = Recalling(kept, (each.to(torch.bfloat16, copy=True) for each in noting.notes))
-        logits = self(self._frames, recalling, kept=kept)
+        logits = self(self._frames, Recalling(kept, noting.notes), kept=kept)
         self.needs_far_tokens = not (noting.notes and self._agrees(logits))
         return bool(noting.notes)
 

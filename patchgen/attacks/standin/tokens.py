@@ -54,14 +54,14 @@ class TokenGrid:
         centres = (torch.stack([cells % self.columns, cells // self.columns], 1) + 0.5) * self.cell_px
         order = (centre_px[:, None] - centres).norm(dim=2).argsort(1)
         sample = lottery[:, near:].argsort(1)[:, : math.ceil(far_share * (self.count - near))]
-        return KeptTokens(self, torch.cat([order[:, :near], order[:, near:].gather(1, sample)], 1))
+        return KeptTokens(self, torch.cat([order[:, :near], order[:, near:].gather(1, sample)], 1), near)
 
 
 class KeptTokens:
-    """For one pass. `cells` are (n, count), nearest to the patch first."""
+    """For one pass. `cells` are (n, count): the `near` ones, from the patch's centre outwards, and then any others."""
 
-    def __init__(self, grid: TokenGrid, cells: Tensor) -> None:
-        self._grid, self.cells = grid, cells
+    def __init__(self, grid: TokenGrid, cells: Tensor, near: int) -> None:
+        self.grid, self.cells, self.near = grid, cells, near
         prefix = torch.arange(grid.prefix, device=cells.device).expand(len(cells), -1)
         self.places = torch.cat([prefix, cells + grid.prefix], 1)
         """Where those that are passed stand among all the tokens."""
@@ -70,24 +70,24 @@ class KeptTokens:
     def alone(self) -> Iterator[None]:
         """The network embeds no other cells, and then drops their tokens."""
         with (
-            self._grid.embedding.register_forward_pre_hook(self._stack),
-            self._grid.embedding.register_forward_hook(self._spread),
-            self._grid.entry.register_forward_pre_hook(self._drop),
+            self.grid.embedding.register_forward_pre_hook(self._stack),
+            self.grid.embedding.register_forward_hook(self._spread),
+            self.grid.entry.register_forward_pre_hook(self._drop),
         ):
             yield
 
     def _stack(self, _module: nn.Module, args: tuple[Tensor]) -> Tensor:
         """A picture that is one cell wide."""
-        grid, frames = self._grid, args[0]
-        cells = frames[..., : grid.rows * grid.cell_px, : grid.columns * grid.cell_px].permute(0, 2, 3, 1)
-        cells = cells.unflatten(2, (grid.columns, -1)).unflatten(1, (grid.rows, -1))
+        grid, frames = self.grid, args[0]
+        cells = frames[..., : grid.rows * grid.cell_px, : grid.columns * grid.cell_px]
+        cells = cells.unflatten(3, (grid.columns, -1)).unflatten(2, (grid.rows, -1))
         views = torch.arange(len(frames), device=frames.device)[:, None]
-        return cells[views, self.cells // grid.columns, :, self.cells % grid.columns].flatten(1, 2).permute(0, 3, 1, 2)
+        return cells[views, :, self.cells // grid.columns, :, self.cells % grid.columns].transpose(1, 2).flatten(2, 3)
 
     def _spread(self, _module: nn.Module, _args: Any, stacked: Tensor) -> Tensor:
         tokens = stacked.flatten(2).mT
-        blank = tokens.new_zeros(len(tokens), self._grid.count, tokens.shape[2])
-        return blank.scatter_(1, self.cells[..., None].expand_as(tokens), tokens).mT.unflatten(2, (self._grid.rows, -1))
+        blank = tokens.new_zeros(len(tokens), self.grid.count, tokens.shape[2])
+        return blank.scatter_(1, self.cells[..., None].expand_as(tokens), tokens).mT.unflatten(2, (self.grid.rows, -1))
 
     def _drop(self, _module: nn.Module, args: tuple[Any, ...]) -> tuple[Any, ...]:
         tokens = args[0]
