@@ -1,7 +1,7 @@
 """Giving a transformer's kept tokens the rest of their frame back.
 
-A patch barely changes the tokens that are far from it, so attention can take their keys and values from the clean
-scene. A sample of those tokens would not do: it loses the scene's own subject, which is what a patch must beat.
+A patch gains little by changing the tokens that are far from it, so attention can take their keys and values from the
+clean scene. A sample of those tokens would lose the scene's own subject, which is what a patch must beat.
 """
 
 import math
