@@ -339,3 +339,10 @@ def test_every_step_has_near_and_far_views_in_runs_of_like_size(batch, opponents
     runs = torch.cat([each.view(STEPS_PER_DRAW, -1, 4) for each in dealt], 1)
     assert (runs.amax(2) - runs.amin(2) == 3).all()
     assert (runs.mean((1, 2)) - widths.mean()).abs().max() < 0.05 * len(widths)
+
+
+def test_crops_are_the_parts_asked_for(scenes):
+    pool = training(scenes, classifier(Colours(), input_size=(60, 84)), steps=1)._opponents[0]._pool
+    pool._frames.random_(generator=torch.Generator().manual_seed(0))
+    parts = pool.crop(torch.tensor([0, len(pool) - 1]), torch.tensor([[3, 5], [64, 50]]), (20, 10))
+    assert torch.equal(parts, torch.stack([pool._frames[0, :, 5:15, 3:23], pool._frames[-1, :, 50:, 64:]]))

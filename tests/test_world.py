@@ -16,6 +16,7 @@ from patchgen.settings.conditions import PRESETS
 from patchgen.settings.situation import Situation
 from patchgen.world import srgb
 from patchgen.world.optics import Optics
+from patchgen.world.placement import _border, _smoothing
 from patchgen.world.render import World
 
 FRAMING = Framing(128, 128)
@@ -160,3 +161,11 @@ def test_physical_units_work_both_ways():
     optics = Optics.of(Situation(distance_m=(1, 2), size_mm=200, fov_deg=90), framing)
     assert optics.width_px[1] == pytest.approx(640 * 0.2 * 256 / 720, rel=0.01)
     assert Optics.of(Situation(size=optics.size, size_mm=200, fov_deg=90), framing).distance_m == pytest.approx((1, 2))
+
+
+@pytest.mark.parametrize("size", [2, 7, 78])
+def test_smoothing_is_heat_spreading_within_the_bordered_sticker(size):
+    border, variances = _border(size), torch.tensor([0, 0.3, 4, 90])
+    steps = torch.eye(size + 2 * border, dtype=torch.float64).diff(dim=0)
+    spread = torch.linalg.matrix_exp(-variances[:, None, None] / 2 * (steps.T @ steps))
+    assert torch.allclose(_smoothing(size, variances), spread[..., border:-border].float(), atol=1e-5)

@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, pad
 
 from patchgen.settings.conditions import Conditions
-from patchgen.world.placement import cosine_basis
 from patchgen.world.views import Rows, Views
 
 BLOCK = 8
@@ -75,7 +74,7 @@ class Codec(Rows):
         quality, blur_px = (value.view(-1, 1, 1, 1) for value in (views.jpeg_quality, views.chroma_blur_px * scale))
         strength = torch.where(quality < 50, 50 / quality, 2 - quality / 50)
         step = (strength * _tables(scale, quality.device)).clamp(1e-3, 255) * (min(1.0, scale) / 255)
-        squared = cosine_basis(BLOCK, quality.device)[1].square()
+        squared = _cosine_basis(quality.device)[1].square()
         chroma = torch.exp((blur_px.square() * (squared + squared[:, None]) / -2).clamp_min(-20))
         gain = torch.cat([torch.ones_like(chroma), chroma, chroma], 1) / step
         return cls(*(table.repeat(1, 1, 1, math.ceil(width / BLOCK))[:, :, None] for table in (gain, step)))
@@ -104,10 +103,19 @@ def rounded(values: Tensor, gain: Tensor | float) -> Tensor:
 
 
 @functools.lru_cache(maxsize=4)
+def _cosine_basis(device: torch.device) -> tuple[Tensor, Tensor]:
+    """The orthonormal DCT matrix of a block, and each row's frequency in radians per pixel."""
+    with torch.inference_mode(False):
+        frequency = torch.arange(BLOCK) * math.pi / BLOCK
+        basis = torch.cos(frequency[:, None] * (torch.arange(BLOCK) + 0.5))
+        return (basis / basis.norm(dim=1, keepdim=True)).to(device), frequency.to(device)
+
+
+@functools.lru_cache(maxsize=4)
 def _transforms(device: torch.device) -> list[list[Tensor]]:
     """To a block's coefficients and back, for colours, columns and rows. Rows go two at a time, which is quicker."""
     to_ycbcr = (rgb_to_ycbcr(torch.eye(3)[..., None]) - rgb_to_ycbcr(torch.zeros(3, 3, 1)))[..., 0]
-    basis = cosine_basis(BLOCK, to_ycbcr.device)[0]
+    basis = _cosine_basis(to_ycbcr.device)[0]
     there = [to_ycbcr, basis, torch.block_diag(basis.T, basis.T)]
     back = [to_ycbcr.inverse(), basis.T, torch.block_diag(basis, basis)]
     return [[matrix.contiguous().to(device) for matrix in way] for way in (there, back)]

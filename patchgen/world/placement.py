@@ -78,15 +78,6 @@ class Placement(Rows):
         return laid.unflatten(2, (self.together, -1)).transpose(1, 2).flatten(0, 1)
 
 
-@functools.lru_cache(maxsize=16)
-def cosine_basis(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The orthonormal DCT matrix, and each row's frequency in radians per pixel."""
-    with torch.inference_mode(False):
-        frequency = torch.arange(size) * math.pi / size
-        basis = torch.cos(frequency[:, None] * (torch.arange(size) + 0.5))
-        return (basis / basis.norm(dim=1, keepdim=True)).to(device), frequency.to(device)
-
-
 def _border(size: int) -> int:
     return 1 + size // 24
 
@@ -94,6 +85,18 @@ def _border(size: int) -> int:
 def _smoothing(size: int, variance: Tensor) -> Tensor:
     """The discrete heat kernel. Unlike a sampled Gaussian, it has the stated variance however small that is."""
     border = _border(size)
-    basis, frequency = cosine_basis(size + 2 * border, variance.device)
-    gain = torch.exp((variance[:, None] * (frequency.cos() - 1)).clamp_min(-20))
-    return (basis.T * gain[:, None]) @ basis[:, border:-border]
+    whole = size + 2 * border
+    waves, decay = _heat_modes(whole, variance.device)
+    by_offset = (torch.exp((variance[:, None] * decay).clamp_min(-20)) @ waves).unfold(1, size, 1)
+    direct, mirrored = by_offset[:, border + 1 :][:, :whole].flip(2), by_offset[:, whole + border + 1 :][:, :whole]
+    return direct + mirrored
+
+
+@functools.lru_cache(maxsize=16)
+def _heat_modes(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each cosine's part in the kernel, at offsets from `-size` to `2 * size`, and the rate at which it fades."""
+    with torch.inference_mode(False):
+        frequency = torch.arange(size, dtype=torch.float64) * math.pi / size
+        waves = torch.cos(frequency[:, None] * torch.arange(-size, 2 * size)) / size
+        waves[0] /= 2
+        return waves.float().to(device), (frequency.cos() - 1).float().to(device)

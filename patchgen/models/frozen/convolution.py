@@ -39,11 +39,11 @@ class FrozenConvolutions:
     def allow_integers(self, allowed: bool) -> None:
         """Whether a float32 network's larger convolutions may be taken in 8-bit integers, forward and backward."""
         self.allows_integers = allowed
-        self.forget_shapes()
+        self._packed.clear()
 
     def forget_shapes(self) -> None:
-        """Free the packed weights of input sizes that will not come again."""
-        self._packed.clear()
+        """Free the packed weights of input sizes that will not come again: all but those at which scenes are scored."""
+        self._packed = {key: packed for key, packed in self._packed.items() if packed.only_scores}
 
     def _convolve(
         self,

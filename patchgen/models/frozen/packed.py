@@ -44,9 +44,16 @@ class PackedConvolution:
         self._taps = math.prod(kernel.weight.shape[2:]) / math.prod(geometry[1])
         self._forward = self._choose_forward()
         self._backward: Function | None = None
+        self._calls = 0
 
     def __call__(self, x: Tensor) -> Tensor:
+        self._calls += 1
         return _Convolve.apply(x, self) if x.requires_grad else self.forward(x)
+
+    @property
+    def only_scores(self) -> bool:
+        """Whether it is used again and again, and never for a gradient."""
+        return self._calls > 1 and self._backward is None
 
     @property
     def in_integers(self) -> bool:
