@@ -67,10 +67,9 @@ class ScenePool:
     def crop(self, scene: Tensor, corner_px: Tensor, size: tuple[int, int]) -> Tensor:
         """8-bit parts of scenes. `corner_px` (n, 2) and `size` are x first."""
         each, channel, row, _ = self._frames.stride()
-        rows = (
-            torch.arange(3, device=scene.device)[:, None] * channel + torch.arange(size[1], device=scene.device) * row
-        )
-        starts = (scene * each + corner_px[:, 1] * row + corner_px[:, 0])[:, None, None] + rows
+        channels, rows = (torch.arange(count, device=scene.device) for count in (3, size[1]))
+        corners = scene * each + corner_px[:, 1] * row + corner_px[:, 0]
+        starts = corners[:, None, None] + channels[:, None] * channel + rows * row
         lines = self._frames.view(-1).unfold(0, size[0], 1)
         if lines.is_cpu:  # There it copies whole lines, ten times as fast as indexing does.
             return lines.index_select(0, starts.flatten()).unflatten(0, starts.shape)
