@@ -41,8 +41,7 @@ class SceneNotes:
         return (table.index_select(0, rows) for table in self._tables)
 
     def _note(self, visit: int, count: int) -> None:
-        self._pool.load(min(len(self._pool), visit + count), self._standin)
-        self._standin(self._pool.frames(visit, count), noting := Noting(self._grid))
+        self._pool.note(visit, count, self._standin, noting := Noting(self._grid))
         self._tables = self._tables or [
             each.new_zeros(self._rows, *each.shape[1:], dtype=torch.bfloat16) for each in noting.notes
         ]

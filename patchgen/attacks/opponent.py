@@ -170,9 +170,7 @@ class Opponent:
         world, count = self._world, STEPS_PER_DRAW * batch
         generator = seeded(Stream.TRAINING, *self._seed, number)
         reached = FIRST_SCENES + number * count // VIEWS_PER_NEW_SCENE
-        known = range(min(len(self._pool), reached))
-        self._pool.load(len(known), self.standin)
-        known = self._notes.open(reached) if self._notes else known
+        known = self._notes.open(reached) if self._notes else self._pool.open(reached, self.standin)
         views = world.draw(count, generator)
         views = _narrowed(views, variety, world) if variety < 1 else views
         tokens = self.standin.tokens.count if self.standin.tokens else 0

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from patchgen.attacks.standin.attention import Noting
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.goals.goal import Goal, Truth
@@ -35,29 +36,44 @@ class ScenePool:
     def __len__(self) -> int:
         return len(self._frames)
 
-    @torch.no_grad()
-    def load(self, count: int, standin: StandIn) -> None:
-        """Make the first `count` scenes ready."""
+    def open(self, reached: int, standin: StandIn) -> range:
+        """Make ready the scenes up to `reached`."""
+        count = min(len(self), reached)
         while self._ready < count:
-            self._waiting = self._waiting if len(self._waiting) else next(self._batches)
-            frames = self._waiting[: self.batch]
-            rows, context = slice(self._ready, self._ready + len(frames)), SceneContext()
-            self._frames[rows] = frames
-            scores = standin(self._frames[rows].float() / 255, context)
-            reference = self._goal.reference(self._model.decide(scores), self._truth.at(rows))
-            columns = [reference, self._goal.own_loss(scores, reference), *context.averages * standin.takes_windows]
-            self._tables = self._tables or [each.new_empty(len(self), *each.shape[1:]) for each in columns]
-            for table, column in zip(self._tables, columns, strict=True):
-                table[rows] = column
-            self._ready, self._waiting = rows.stop, self._waiting[len(frames) :]
+            self._load_batch(standin, SceneContext())
+        return range(count)
+
+    @torch.no_grad()
+    def note(self, first: int, count: int, standin: StandIn, noting: Noting) -> None:
+        """Show `noting` at most a batch of scenes, going round to the start. New ones are scored in the same pass."""
+        self.open(first, standin)
+        if self._ready == first and first + count <= len(self):
+            self._load_batch(standin, noting)
+        else:
+            self.open(first + count, standin)
+            standin(self.frames(first, count), noting)
+
+    @torch.no_grad()
+    def _load_batch(self, standin: StandIn, context: SceneContext | Noting) -> None:
+        self._waiting = self._waiting if len(self._waiting) else next(self._batches)
+        frames = self._waiting[: self.batch]
+        rows = slice(self._ready, self._ready + len(frames))
+        self._frames[rows] = frames
+        scores = standin(self._frames[rows] / 255, context)
+        reference = self._goal.reference(self._model.decide(scores), self._truth.at(rows))
+        averages = context.averages if isinstance(context, SceneContext) and standin.takes_windows else []
+        columns = [reference, self._goal.own_loss(scores, reference), *averages]
+        self._tables = self._tables or [each.new_empty(len(self), *each.shape[1:]) for each in columns]
+        for table, column in zip(self._tables, columns, strict=True):
+            table[rows] = column
+        self._ready, self._waiting = rows.stop, self._waiting[len(frames) :]
 
     def halve_batch(self) -> None:
         self.batch = max(1, self.batch // 2)
 
     def nearest_to_goal(self, rank: int, standin: StandIn) -> Tensor:
         """(1, 3, height, width): the scene in this place when some are ranked by how near they are to the goal."""
-        count = min(len(self), _RANKED)
-        self.load(count, standin)
+        count = len(self.open(_RANKED, standin))
         return self._frames[self._tables[1][:count].argsort()[rank % count]][None].float() / 255
 
     def frames(self, first: int, count: int) -> Tensor:

@@ -20,7 +20,7 @@ class Noting:
     """For one pass over whole frames. Each layer adds its keys and then its values, (n, heads, tokens, width)."""
 
     def __init__(self, grid: TokenGrid) -> None:
-        self._count = grid.prefix + grid.count
+        self._count = grid.length
         self.notes: list[Tensor] = []
 
     def handlers(self) -> Handlers:
@@ -37,7 +37,7 @@ class Recalling:
 
     def __init__(self, kept: KeptTokens, notes: Iterable[Tensor]) -> None:
         grid, self._places, self._notes = kept.grid, kept.places, iter(notes)
-        blank = torch.zeros(len(self._places), grid.prefix + grid.count, device=self._places.device)
+        blank = torch.zeros(len(self._places), grid.length, device=self._places.device)
         self._replaced = blank.scatter_(1, self._places, -math.inf)[:, None, None]
         self._inner = slice(grid.prefix, grid.prefix + max(1, kept.near // 2))
         self._first_rows: list[Tensor] = []

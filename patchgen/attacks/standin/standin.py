@@ -56,11 +56,11 @@ class StandIn:
             self._build_plain()
         self.tokens: TokenGrid | None = None
         self.takes_windows = False
-        self.needs_far_tokens = True
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
-        self.takes_notes = self.tokens is not None and _holds(self._try_notes, self.tokens)
+        self.takes_notes = self.tokens is not None and _holds(self._try_notes, self.tokens, 1.0)
+        self.needs_far_tokens = not (self.takes_notes and _holds(self._try_notes, self.tokens, 0.0))
         if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
             self._convolutions.allow_integers(_holds(self._try_integers, self._convolutions))
 
@@ -164,13 +164,11 @@ class StandIn:
         return self.tokens is not None
 
     @torch.no_grad()
-    def _try_notes(self, grid: TokenGrid) -> bool:
-        """With them, one cell gives the whole frame's logits, unless the head averages over its tokens."""
+    def _try_notes(self, grid: TokenGrid, far_share: float) -> bool:
+        """With them, one cell gives the whole frame's logits, unless the head pools over its tokens."""
         self(self._frames, noting := Noting(grid))
-        kept = self._sample(grid, 0.0)
-        logits = self(self._frames, Recalling(kept, noting.notes), kept=kept)
-        self.needs_far_tokens = not (noting.notes and self._agrees(logits))
-        return bool(noting.notes)
+        kept = self._sample(grid, far_share)
+        return bool(noting.notes) and self._agrees(self(self._frames, Recalling(kept, noting.notes), kept=kept))
 
     def _sample(self, grid: TokenGrid, share: float) -> KeptTokens:
         lottery = torch.rand(len(self._frames), grid.count, generator=torch.Generator().manual_seed(0))

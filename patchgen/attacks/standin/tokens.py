@@ -45,6 +45,11 @@ class TokenGrid:
         return self.rows * self.columns
 
     @property
+    def length(self) -> int:
+        """Of the list of tokens."""
+        return self.prefix + self.count
+
+    @property
     def cell_px(self) -> int:
         return self.embedding.stride[0]
 
