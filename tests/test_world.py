@@ -14,7 +14,7 @@ from patchgen.models.framing import Framing
 from patchgen.photos.builtin import clutter
 from patchgen.settings.conditions import PRESETS
 from patchgen.settings.situation import Situation
-from patchgen.world import srgb
+from patchgen.world import camera, srgb
 from patchgen.world.optics import Optics
 from patchgen.world.placement import _border, _smoothing
 from patchgen.world.render import World
@@ -169,3 +169,13 @@ def test_smoothing_is_heat_spreading_within_the_bordered_sticker(size):
     steps = torch.eye(size + 2 * border, dtype=torch.float64).diff(dim=0)
     spread = torch.linalg.matrix_exp(-variances[:, None, None] / 2 * (steps.T @ steps))
     assert torch.allclose(_smoothing(size, variances), spread[..., border:-border].float(), atol=1e-5)
+
+
+@pytest.mark.parametrize("preset", ["printed", "outdoor"])
+def test_the_blurs_gradient_is_autograds_inside_the_outermost_pixels(preset):
+    world, generator = World(Situation(conditions=preset), Framing()), torch.Generator().manual_seed(0)
+    kernels = camera.lens_kernels(world.draw(4, generator), world.conditions, world.optics.scale)
+    light, pull = torch.rand(2, 4, 3, 24, 20, generator=generator).requires_grad_()
+    blurred = camera.blur(light, kernels), kornia.filters.filter2d(light, kernels, border_type="replicate")
+    gradients = [torch.autograd.grad(each, light, pull)[0][..., 1:-1, 1:-1] for each in blurred]
+    assert torch.allclose(*gradients, atol=1e-5)

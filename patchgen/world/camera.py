@@ -4,6 +4,7 @@ import functools
 import io
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from kornia.color import rgb_to_ycbcr
@@ -40,7 +41,21 @@ def lens_kernels(views: Views, conditions: Conditions, scale: float) -> Tensor |
 
 
 def blur(light: Tensor, kernels: Tensor) -> Tensor:
-    return filter2d(light, kernels, border_type="replicate")
+    """By `lens_kernels`. The outermost pixels are repeated beyond the edge, where they earn no gradient."""
+    return _Blur.apply(light, kernels)
+
+
+class _Blur(torch.autograd.Function):
+    """A lens's kernel is symmetric, so its gradient is the same blur again, at half the cost of autograd's."""
+
+    @staticmethod
+    def forward(context: Any, light: Tensor, kernels: Tensor) -> Tensor:
+        context.kernels = kernels
+        return filter2d(light, kernels, border_type="replicate")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return filter2d(gradient, context.kernels, border_type="constant"), None
 
 
 def sensor_noise(views: Views, shape: torch.Size, scale: float) -> Tensor:
