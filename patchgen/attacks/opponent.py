@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -45,9 +45,10 @@ class _Draw(Rows):
     visit: Tensor
     """To that scene, counting on each time round the pool."""
     centre_px: Tensor
-    tile_px: Tensor
-    window_px: Tensor
-    """Where the centre of the window falls."""
+    window: Tensor
+    """The part of the scene that the model is shown, in 8 bits."""
+    tile_start: Tensor
+    """The place of the tile's first pixel among the window's, counted along its rows."""
     lottery: Tensor
     """(n, tokens), from 0 to 1: which tokens far from the patch are kept."""
     gain: Tensor
@@ -71,7 +72,7 @@ class Opponent:
             self._probe_windows()
         self._notes = self._blank_notes()
         self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))
-        self._drawn: tuple[tuple[int, int, float, int], _Draw] | None = None
+        self._drawn: tuple[Hashable, _Draw] | None = None
         self._size = self._shown = self._frame
         """Of a window in the frame, and as the model is shown it."""
 
@@ -83,11 +84,11 @@ class Opponent:
         """On this step's views: the gradient of those `values` that are painted, and (1, shortfall, share fooled)."""
         number, place = divmod(step, STEPS_PER_DRAW)
         raster = self._canvas.fine if stage.late else self._canvas.plain
-        key = (number, batch, stage.variety, raster.levels)
+        self._choose_window(stage)
+        key = (number, batch, stage.variety, raster.levels, self._size)
         if self._drawn is None or self._drawn[0] != key:
             self._drawn = key, self._draw(number, batch, stage.variety, raster)
         draw = self._drawn[1][place * batch : (place + 1) * batch]
-        self._choose_window(stage)
         values = values[: raster.count].detach().requires_grad_()
         dials = stage.dials().to(values.device, non_blocking=True)
 
@@ -173,7 +174,7 @@ class Opponent:
         known = self._notes.open(reached) if self._notes else self._pool.open(reached, self.standin)
         views = world.draw(count, generator)
         views = _narrowed(views, variety, world) if variety < 1 else views
-        tokens = self.standin.tokens.count if self.standin.tokens else 0
+        tokens = self.standin.tokens.count if self.standin.tokens and self.standin.needs_far_tokens else 0
         chance = torch.rand(count, 3 + tokens, generator=generator)
         visit = known.start + (chance[:, 0] * len(known)).long().clamp(max=len(known) - 1)
         if self._pool.carriers is not None:
@@ -184,12 +185,15 @@ class Opponent:
         views, scene = views[order].to(world.device), visit % len(self._pool)
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
+        jitter_px = variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1)
+        offsets = (tile_px - self._corners(views.centre_px + jitter_px, self._size)).unbind(1)
+        x, y = (at.clamp(0, side - tile) for at, side, tile in zip(offsets, self._size, self._tile, strict=True))
         return _Draw(
             scene=scene,
             visit=visit,
             centre_px=views.centre_px,
-            tile_px=tile_px,
-            window_px=views.centre_px + variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1),
+            window=self._pool.crop(scene, tile_px - torch.stack([x, y], 1), self._size),
+            tile_start=y * self._size[0] + x,
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
             shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=run),
@@ -197,16 +201,11 @@ class Opponent:
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:
         """Set each tile in a window of its scene."""
-        size, device = self._size, tiles.device
-        offsets = (draw.tile_px - self._corners(draw.window_px, size)).unbind(1)
-        x, y = (offset.clamp(0, side - tile) for offset, side, tile in zip(offsets, size, self._tile, strict=True))
-        scenes = self._pool.crop(draw.scene, draw.tile_px - torch.stack([x, y], 1), size)
-        cells = torch.arange(self._tile[1], device=device)[:, None] * size[0] + torch.arange(
-            self._tile[0], device=device
-        )
-        places = ((y * size[0] + x)[:, None] + cells.flatten())[:, None].expand(-1, 3, -1)
-        windows = scenes.flatten(2).float().mul_(draw.gain.flatten(2)).clamp_(max=1)
-        return windows.scatter_(2, places, tiles.flatten(2)).view(scenes.shape)
+        columns, rows = (torch.arange(side, device=tiles.device) for side in self._tile)
+        cells = (rows[:, None] * self._size[0] + columns).flatten()
+        places = (draw.tile_start[:, None, None] + cells).expand(-1, 3, -1)
+        windows = draw.window.flatten(2).float().mul_(draw.gain.flatten(2)).clamp_(max=1)
+        return windows.scatter_(2, places, tiles.flatten(2)).view(draw.window.shape)
 
     def _kept(self, draw: _Draw, stage: Stage) -> KeptTokens | None:
         if not (grid := self.standin.tokens):
