@@ -165,10 +165,10 @@ def test_phone_video_is_turned_upright(patch, tmp_path):
     assert eval_camera.run_session(patch, colours(), video, window=False, roi="0,0,30,30").rows[0].label == "red"
 
 
-@pytest.mark.parametrize("name", ["book.mkv", "bottle-detection.mp4"])
-def test_real_clips_run_to_the_end_with_no_success(data, resnet, noise_patch, name):
-    clip = filming.cv2.VideoCapture(str(data / "video" / name))
-    trials = eval_camera.run_session(noise_patch, resnet, data / "video" / name, target="toaster", window=False)
+@pytest.mark.parametrize(("name", "side"), [("book.mkv", 224), ("bottle-detection.mp4", 64)])
+def test_real_clips_run_to_the_end_with_no_success(data, resnet, noise_patch, name, side):
+    clip, model = filming.cv2.VideoCapture(str(data / "video" / name)), resnet.changed(input_size=side)
+    trials = eval_camera.run_session(noise_patch, model, data / "video" / name, target="toaster", window=False)
     assert len(trials) == sum(1 for _ in iter(clip.grab, False))
     assert trials.rate().success == 0
     assert not trials.where(on_card=True)

@@ -211,7 +211,9 @@ def test_one_scene_is_kept_for_scoring(cli, tmp_path):
         ("masked", {}, 3, "Inconclusive"),
     ],
 )
-def test_only_a_strong_attack_can_pass_the_gate(cli, tmp_path, scenes, function, budget, code, opening):
+def test_only_a_strong_attack_can_pass_the_gate(cli, tmp_path, scenes, function, budget, code, opening, monkeypatch):
+    for name, steps in {"race.HEAT_STEPS": 16, "pace.WARM_STEPS": 32, "pace.LEAST_LEVEL_STEPS": 48}.items():
+        monkeypatch.setattr(f"patchgen.attacks.{name}", steps)  # A toy levels off long before a real model.
     model = f"{TESTS / 'toys.py'}:{function}"
     patchgen.jobs.train(out=tmp_path, model=model, target="red", photos=scenes, size="0.3", **budget)
     assert report_of(tmp_path)["verdict"].startswith(opening)

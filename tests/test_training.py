@@ -325,7 +325,7 @@ def test_frozen_convolutions_keep_values_and_gradients(options):
 
 
 def test_a_real_model_is_fooled_in_print(resnet):
-    patch = patchgen.train(resnet, target="banana", steps=150)
+    patch = patchgen.train(resnet, target="banana", steps=40)
     trials = patchgen.evaluate(patch, resnet, patchgen.Photos.builtin().split()[1].sample(40), views=40)
     assert trials.rate("patch").success > 0.5
     assert trials.rate("control").success == 0
