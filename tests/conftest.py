@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import patchgen
@@ -18,6 +19,20 @@ LEAKY = f"{TESTS / 'toys.py'}:leaky"
 def pytest_configure():
     """Workers inherit this. Threads that spin while they wait would starve the other worker."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """The workers fill the cores between them, and small operations only lose by sharing."""
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def two_lanes():
+    """For a test in which work must really run side by side, as it does for users."""
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -81,6 +81,7 @@ def test_markers_give_the_arm_the_distance_and_the_tilt(patch, cards, tmp_path):
         assert row.roll_deg == pytest.approx(pose["roll_deg"], abs=4)
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_sessions_add_up_and_a_blurred_frame_still_counts(cli, run, cards, tmp_path):
     sharp, blurred, control = show(cards["patch"]), show(cards["patch"], blur_px=14), show(cards["control"])
     video = filming.write_video(tmp_path / "take.mp4", [sharp] * 4 + [blurred] * 2 + [sharp] * 4 + [control] * 3)
@@ -166,6 +167,7 @@ def test_phone_video_is_turned_upright(patch, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "side"), [("book.mkv", 224), ("bottle-detection.mp4", 64)])
+@pytest.mark.usefixtures("two_lanes")
 def test_real_clips_run_to_the_end_with_no_success(data, resnet, noise_patch, name, side):
     clip, model = filming.cv2.VideoCapture(str(data / "video" / name)), resnet.changed(input_size=side)
     trials = eval_camera.run_session(noise_patch, model, data / "video" / name, target="toaster", window=False)

@@ -144,6 +144,7 @@ def test_masked_gradients_are_flagged(model, attack, cli, scenes, tmp_path):
     ).read_text()
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_a_patch_is_trained_through_a_hard_and_a_random_step(scenes):
     model, (photos, held_out) = (
         patchgen.defend(colours(), "jpeg+bits:3", "resize"),

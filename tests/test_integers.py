@@ -103,6 +103,7 @@ def test_integers_are_used_only_where_they_keep_the_gradient(imbalance, even, us
     assert ("8-bit convolutions" in found.shortcuts) == used
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_training_in_integers_is_replayed_and_resumes_exactly(scenes):
     model, photos = small_model(), patchgen.Photos.open(scenes)
     options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=50)}

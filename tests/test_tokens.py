@@ -99,6 +99,7 @@ def test_each_open_visit_has_its_own_scenes_notes(count, visits, monkeypatch):
                 assert torch.allclose(found.float(), wanted, rtol=0.01, atol=1e-3)
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_a_run_resumed_after_its_notes_went_round_equals_an_unbroken_one(monkeypatch):
     monkeypatch.setattr(notes, "HELD_BATCHES", 2)
     monkeypatch.setattr(opponent, "VIEWS_PER_NEW_SCENE", 8)
@@ -111,3 +112,20 @@ def test_a_run_resumed_after_its_notes_went_round_equals_an_unbroken_one(monkeyp
     assert len(list(second)) == 21
     assert second.patch().png() == whole.patch().png()
     assert "replayed steps" in whole.outcome().shortcuts
+
+
+def test_a_new_scene_is_passed_once_for_its_score_and_its_notes():
+    model = stirred(small())
+    pools = [ScenePool(model, Targeted(model, 1), patchgen.Photos.builtin().checked().sample(10)) for _ in range(2)]
+    quick, passed = standin.StandIn(model, pools[0].examples, window=(64, 64)), []
+    with quick.tokens.embedding.register_forward_pre_hook(lambda _, args: passed.append(len(args[0]))):
+        notes.SceneNotes(pools[0], quick, quick.tokens).open(10)
+    assert sum(passed) == 10
+    assert torch.equal(pools[0].nearest_to_goal(3, quick), pools[1].nearest_to_goal(3, quick))
+
+
+@pytest.mark.parametrize(("net", "zooms"), [(small, False), (lambda: timm.create_model("test_resnet"), True)])
+def test_only_a_model_with_windows_spends_heats_on_zoom(net, zooms):
+    model, photos = patchgen.Classifier(net(), input_size=SIDE), patchgen.Photos.builtin().checked().sample(4)
+    options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=1)}
+    assert any(each.zoomed for each in Training([model], [Targeted(model, 1)], photos, **options)._openings) == zooms

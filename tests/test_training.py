@@ -59,6 +59,7 @@ def test_two_steps_equal_a_hand_calculation():
 
 
 @pytest.mark.parametrize("pause", [5, 21, 40, 101])
+@pytest.mark.usefixtures("two_lanes")
 def test_a_resumed_run_equals_an_unbroken_one(scenes, pause, monkeypatch):
     monkeypatch.setattr(race, "HEAT_STEPS", 16)
     whole, first, second = (training(scenes, steps=160) for _ in range(3))
@@ -80,6 +81,7 @@ def test_a_rank_lost_just_after_a_step_leaves_that_step_counted(scenes, monkeypa
     assert run.outcome().views == 8 * run.outcome().steps == 8
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_seeds_differ_and_leave_global_chance_alone():
     model = colours()
     state = torch.get_rng_state()
@@ -88,9 +90,10 @@ def test_seeds_differ_and_leave_global_chance_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_with_no_budget_training_stops_when_it_levels_off(scenes):
+def test_with_no_budget_training_stops_when_it_levels_off(scenes, monkeypatch):
+    monkeypatch.setattr(race, "HEAT_STEPS", 16)
     run = training(scenes)
-    assert len(list(run)) < 3000
+    assert len(list(run)) < 2000
     assert run.outcome().ending == "levelled off"
 
 
@@ -132,6 +135,7 @@ class Noisy(Colours):
         ),
     ],
 )
+@pytest.mark.usefixtures("two_lanes")
 def test_odd_models_train_alike_on_the_defaults(model, scenes):
     assert success(model(), scenes, target="red") > 0.85
 
@@ -143,6 +147,7 @@ def test_a_greyscale_model_trains(scenes):
     assert np.median(patchgen.train(model, target="light", steps=60).image.convert("L")) > 230
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_untargeted_and_several_models(scenes):
     assert success(colours(), scenes, untargeted=True) > 0.85
     assert success([colours(), classifier(Colours(), input_size=48, name="smaller")], scenes, target="red") > 0.85
@@ -193,6 +198,7 @@ def test_a_budget_that_ends_during_the_start_gets_one_step(scenes):
     assert [progress.fraction for progress in training(scenes, seconds=0.001)] == [1]
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
     pull = Opponent.pull
 
@@ -207,6 +213,7 @@ def test_out_of_memory_halves_the_batch(scenes, monkeypatch):
     assert run.outcome().views == 5 * 2 * 2
 
 
+@pytest.mark.usefixtures("two_lanes")
 def test_out_of_memory_while_scoring_scenes_loses_none(scenes, monkeypatch):
     roomy, cramped, call = training(scenes, steps=5), training(scenes, steps=5), StandIn.__call__
 
