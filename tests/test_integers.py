@@ -113,3 +113,14 @@ def test_training_in_integers_is_replayed_and_resumes_exactly(scenes):
     list(resumed)
     assert {"8-bit convolutions", "replayed steps"} <= set(whole.outcome().shortcuts)
     assert resumed.patch().image.tobytes() == whole.patch().image.tobytes()
+
+
+def test_a_change_of_window_frees_every_packed_shape_but_the_one_that_scores_scenes():
+    net = nn.Conv2d(3, 4, 3).requires_grad_(False)
+    scene, probe, window = torch.rand(1, 3, 12, 12), torch.rand(1, 3, 10, 10), torch.rand(1, 3, 8, 8).requires_grad_()
+    frozen = FrozenConvolutions(net, scene)
+    with Rewriting(frozen.handlers()):
+        outputs = [net(each) for each in (scene, scene, probe, window, window)]
+    outputs[-1].sum().backward()
+    frozen.forget_shapes()
+    assert [shape for _, shape in frozen._packed] == [scene.shape]
