@@ -166,6 +166,11 @@ class Opponent:
         axes = zip(centre_px.unbind(1), size, self._frame, strict=True)
         return torch.stack([(at - side / 2).round().clamp(0, whole - side) for at, side, whole in axes], 1).long()
 
+    def _insets(self, tile_px: Tensor, centre_px: Tensor) -> Tensor:
+        """Of tiles in their windows, which are centred as near `centre_px` as they can be and still hold them."""
+        axes = zip((tile_px - self._corners(centre_px, self._size)).unbind(1), self._size, self._tile, strict=True)
+        return torch.stack([at.clamp(0, side - tile) for at, side, tile in axes], 1)
+
     @torch.no_grad()
     def _draw(self, number: int, batch: int, variety: float, raster: Raster) -> _Draw:
         world, count = self._world, STEPS_PER_DRAW * batch
@@ -186,14 +191,13 @@ class Opponent:
         tile_px = self._corners(views.centre_px, self._tile)
         tiles = self._pool.crop(scene, tile_px, self._tile)
         jitter_px = variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1)
-        offsets = (tile_px - self._corners(views.centre_px + jitter_px, self._size)).unbind(1)
-        x, y = (at.clamp(0, side - tile) for at, side, tile in zip(offsets, self._size, self._tile, strict=True))
+        inset_px = self._insets(tile_px, views.centre_px + jitter_px)
         return _Draw(
             scene=scene,
             visit=visit,
             centre_px=views.centre_px,
-            window=self._pool.crop(scene, tile_px - torch.stack([x, y], 1), self._size),
-            tile_start=y * self._size[0] + x,
+            window=self._pool.crop(scene, tile_px - inset_px, self._size),
+            tile_start=inset_px[:, 1] * self._size[0] + inset_px[:, 0],
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
             shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=run),

@@ -53,7 +53,7 @@ TRANSFORMER_OPENINGS = (
     Opening(rivals=False),
     Opening(from_photo=True, eager=True, attention=2.5),
 )
-"""A transformer has no window to zoom, and hope only sets it back."""
+"""A transformer has no window to zoom, and gains nothing from hope."""
 
 
 def line_up(*, transformers: bool) -> list[Opening]:
