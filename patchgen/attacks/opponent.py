@@ -50,7 +50,7 @@ class _Draw(Rows):
     tile_start: Tensor
     """The place of the tile's first pixel among the window's, counted along its rows."""
     lottery: Tensor
-    """(n, tokens), from 0 to 1: which tokens far from the patch are kept."""
+    """(n, tokens), from 0 to 1: which tokens far from the patch are kept. With no columns, none is."""
     gain: Tensor
     shots: Shots
 
@@ -215,7 +215,7 @@ class Opponent:
         if not (grid := self.standin.tokens):
             return None
         near = math.ceil(math.pi * (self._extent_px / grid.cell_px / 2 + 0.5) ** 2)
-        return grid.keep(draw.centre_px, draw.lottery, near, stage.far_tokens * self.standin.needs_far_tokens)
+        return grid.keep(draw.centre_px, draw.lottery, near, stage.far_tokens)
 
     def _context(self, draw: _Draw, stage: Stage, kept: KeptTokens | None) -> SceneContext | Recalling | None:
         if kept and self._notes:

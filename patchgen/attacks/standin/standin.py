@@ -59,8 +59,9 @@ class StandIn:
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
-        self.takes_notes = self.tokens is not None and _holds(self._try_notes, self.tokens, 1.0)
-        self.needs_far_tokens = not (self.takes_notes and _holds(self._try_notes, self.tokens, 0.0))
+        notes_suffice = self.tokens is not None and _holds(self._try_notes, self.tokens, 0.0)
+        self.takes_notes = notes_suffice or (self.tokens is not None and _holds(self._try_notes, self.tokens, 1.0))
+        self.needs_far_tokens = not notes_suffice
         if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
             self._convolutions.allow_integers(_holds(self._try_integers, self._convolutions))
 
