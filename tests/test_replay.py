@@ -9,6 +9,7 @@ import patchgen
 from patchgen.attacks import race
 from patchgen.attacks.replay import replay
 from patchgen.attacks.replay.replay import Replay
+from patchgen.attacks.replay.tape import Tape
 from patchgen.attacks.training import Training
 from patchgen.goals.choose import Wish, choose_goal
 from patchgen.patch import load_shape
@@ -43,6 +44,56 @@ def test_a_replay_is_exact_and_runs_no_python():
     pairs, ran = repeated(with_views_and_writes)
     assert all(torch.equal(*pair) for pair in pairs)
     assert ran == list(range(replay.PLAIN_STEPS + 2))
+
+
+def read_again_through_a_view(x, _):
+    y = x + 1
+    row = y[0]
+    return y.neg() + row
+
+
+def read_again_after_a_write(x, _):
+    y = x + 1
+    row = y.add_(1)[0]
+    return y.neg() + row
+
+
+def beside_its_own_transpose(x, _):
+    y = x[:, :4] + 1
+    return y + y.T
+
+
+def read_again_as_a_piece(x, _):
+    y = x + 1
+    return y.unsafe_split(4)[0].neg() + y
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        read_again_through_a_view,
+        read_again_after_a_write,
+        beside_its_own_transpose,
+        read_again_as_a_piece,
+        lambda x, _: (x + 1).t_().T * x,
+        lambda x, _: (x[0] + 1) + x,
+        lambda x, _: (x > 0) * x,
+    ],
+)
+def test_a_replay_writes_only_over_what_is_spent_and_fits(function):
+    pairs, ran = repeated(function)
+    assert all(torch.equal(*pair) for pair in pairs)
+    assert ran == list(range(replay.PLAIN_STEPS + 2))
+
+
+def test_a_replay_reuses_its_own_memory_and_leaves_its_inputs_alone():
+    first, second = torch.arange(12.0).view(2, 2, 3)
+    tape = Tape(lambda: [((first.T + 1) * 2 - 3).neg()], [first])
+    with torch.profiler.profile() as profile:
+        (result,) = tape([second])
+    assert result.tolist() == [[-11, -17], [-13, -19], [-15, -21]]
+    assert second.tolist() == [[6, 7, 8], [9, 10, 11]]
+    assert {"aten::add", "aten::mul_", "aten::sub_", "aten::neg_"} <= {event.name for event in profile.events()}
 
 
 @pytest.mark.parametrize(
