@@ -302,6 +302,16 @@ def test_hope_reaches_a_dead_unit_only_to_raise_it():
     assert gradients == pytest.approx([0, 0, -0.3, 0], abs=1e-6)
 
 
+@pytest.mark.parametrize("curve", [nn.SiLU(inplace=True), nn.Hardswish(inplace=True), nn.GELU("tanh")])
+def test_a_curve_that_is_not_smoothed_keeps_its_values_and_gradient(curve):
+    x = torch.linspace(-30, 30, 601, requires_grad=True)
+    with Rewriting(Smoothing().handlers(Softness())):
+        found = curve(x.clone())
+    expected = curve(x.clone())
+    assert torch.allclose(found, expected, atol=1e-6)
+    assert torch.allclose(*(torch.autograd.grad(each, x, x.cos())[0] for each in (found, expected)), atol=1e-5)
+
+
 def test_a_flattening_head_gets_whole_frames():
     assert not StandIn(classifier(Flattening()), torch.rand(2, 3, 64, 64), window=(32, 32)).takes_windows
 

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from patchgen.models.frozen.activations import activate
 from patchgen.models.frozen.rewriting import Function, Handlers
 
 WIDTH = 0.4
@@ -59,8 +60,10 @@ class Smoothing:
         self._calls += 1
         softness = self._softness
         hope = softness.hope if self._calls > (1 - HOPEFUL_SHARE) * len(self._deviations) else None
-        if not x.requires_grad or (plain in _CURVES and not softness.curves and hope is None):
+        if not x.requires_grad:
             return plain(x, *args, **kwargs)
+        if plain in _CURVES and not softness.curves and hope is None:
+            return activate(plain, x, *args, **kwargs)
         sharpness = self._sharpness if hope is None and plain not in _CURVES else 1.0
         kwargs.pop("inplace", None)
         return _SoftStep.apply(x, plain(x.detach(), *args, **kwargs), sharpness / (WIDTH * deviation), hope)

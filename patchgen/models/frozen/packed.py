@@ -110,7 +110,9 @@ class PackedConvolution:
         convolution = PackedConvolution(shape, kernel, geometry, 1, integers=self._integers)
 
         def backward(gradient: Tensor) -> Tensor:
-            whole = functional.pixel_shuffle(convolution.forward(gradient), stride)
+            # This is `pixel_shuffle`, in a quarter of its time.
+            phases = convolution.forward(gradient).unflatten(1, (-1, stride, stride)).permute(0, 1, 4, 2, 5, 3)
+            whole = torch.stack(phases.unbind(5), 5).flatten(4).flatten(2, 3)
             return functional.pad(whole, (-left, width + left - whole.shape[3], -top, height + top - whole.shape[2]))
 
         return backward
