@@ -128,6 +128,21 @@ def test_light_acts_on_linear_rgb():
     assert torch.allclose(srgb.encode(ramp), kornia.color.linear_rgb_to_rgb(ramp), atol=1e-5)
 
 
+def test_the_srgb_curves_gradient_is_kornias_and_stops_where_light_clips():
+    ramp = torch.linspace(1e-4, 1.2, 3000).view(1, 3, 1, -1).requires_grad_()
+    curves = srgb.encode(ramp), kornia.color.linear_rgb_to_rgb(ramp.clamp(max=1))
+    assert torch.allclose(*(torch.autograd.grad(curve.sum(), ramp)[0] for curve in curves), rtol=0.02)
+
+
+def test_the_palette_mixes_its_corners_and_has_the_true_gradient():
+    palette, generator = World(Situation(), FRAMING).printer.palette, torch.Generator().manual_seed(0)
+    corners = palette(torch.cartesian_prod(*[torch.tensor([0.0, 1.0])] * 3).T.contiguous()).view(3, 2, 2, 2)
+    unit, pull = torch.rand(2, 3, 50, generator=generator).requires_grad_()
+    mixed = palette(unit), torch.einsum("crgb,rn,gn,bn->cn", corners, *torch.stack([1 - unit, unit], 1))
+    assert torch.allclose(*mixed, atol=1e-5)
+    assert torch.allclose(*(torch.autograd.grad(each, unit, pull)[0] for each in mixed), atol=1e-5)
+
+
 def test_the_default_printer_dulls_what_inks_cannot_mix_and_keeps_the_rest():
     world = World(Situation(), FRAMING)
     colours = torch.tensor([[0, 1, 0], [0.6, 0.45, 0.35], [0, 0, 0], [1, 1, 1]]).T.view(1, 3, 1, 4)

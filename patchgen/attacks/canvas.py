@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -56,6 +57,14 @@ class Canvas:
         plain = shape(1)
         fine = plain if self._pasted else max(plain, shape(FINE, MAX_FINE_PX * mask.width / max(mask.size)))
         self._shapes = [(math.ceil(plain[0] / 2**level), math.ceil(plain[1] / 2**level)) for level in range(LEVELS)]
+        self._enlargers = [
+            [
+                interpolate(torch.eye(old)[None], new, mode="linear")[0].to(self._device)
+                for old, new in zip(*pair, strict=True)
+            ]
+            for pair in pairwise(self._shapes[::-1])
+        ]
+        """Down and across, from each coarse level to the next. At these sizes they are quicker than `interpolate`."""
         self._shapes += [fine] * (fine != plain)
         """In the order of the values."""
         self._counts = [3 * rows * columns for rows, columns in self._shapes]
@@ -98,8 +107,10 @@ class Canvas:
         """(1, 3, height, width) in sRGB, from just the values that `raster` takes."""
         parts = values.split(self._counts[: raster.levels])
         levels = [part.view(1, 3, *shape) for part, shape in zip(parts, self._shapes, strict=False)]
-        total, *finer = levels[:LEVELS][::-1] + levels[LEVELS:]
-        for level in finer:
+        total, *finer = levels[:LEVELS][::-1]
+        for level, (down, across) in zip(finer, self._enlargers, strict=True):
+            total = level + down.mT @ (total @ across)
+        for level in levels[LEVELS:]:
             total = level + interpolate(total, level.shape[2:], mode="bilinear")
         return self._palette((2 * total).sigmoid())
 

@@ -47,8 +47,8 @@ class _Draw(Rows):
     centre_px: Tensor
     window: Tensor
     """The part of the scene that the model is shown, in 8 bits."""
-    tile_start: Tensor
-    """The place of the tile's first pixel among the window's, counted along its rows."""
+    tile_places: Tensor
+    """(n, 1, pixels): the place of each of the tile's pixels among the window's, counted along its rows."""
     lottery: Tensor
     """(n, tokens), from 0 to 1: which tokens far from the patch are kept. With no columns, none is."""
     gain: Tensor
@@ -72,7 +72,7 @@ class Opponent:
             self._probe_windows()
         self._notes = self._blank_notes()
         self._replay = Replay(allowed=self.standin.is_copy and not any(each.random for each in model.defences))
-        self._drawn: tuple[Hashable, _Draw] | None = None
+        self._drawn: tuple[Hashable, list[_Draw]] | None = None
         self._size = self._shown = self._frame
         """Of a window in the frame, and as the model is shown it."""
 
@@ -87,8 +87,9 @@ class Opponent:
         self._choose_window(stage)
         key = (number, batch, stage.variety, raster.levels, self._size)
         if self._drawn is None or self._drawn[0] != key:
-            self._drawn = key, self._draw(number, batch, stage.variety, raster)
-        draw = self._drawn[1][place * batch : (place + 1) * batch]
+            self._drawn = None  # So that the next draw can have its memory.
+            self._drawn = key, self._draw(number, batch, stage.variety, raster).split(batch)
+        draw = self._drawn[1][place]
         values = values[: raster.count].detach().requires_grad_()
         dials = stage.dials().to(values.device, non_blocking=True)
 
@@ -192,12 +193,15 @@ class Opponent:
         tiles = self._pool.crop(scene, tile_px, self._tile)
         jitter_px = variety * WINDOW_JITTER_PX * (2 * chance[:, 1:3] - 1)
         inset_px = self._insets(tile_px, views.centre_px + jitter_px)
+        columns, rows = (
+            inset_px[:, axis, None] + torch.arange(self._tile[axis], device=world.device) for axis in (0, 1)
+        )
         return _Draw(
             scene=scene,
             visit=visit,
             centre_px=views.centre_px,
             window=self._pool.crop(scene, tile_px - inset_px, self._size),
-            tile_start=inset_px[:, 1] * self._size[0] + inset_px[:, 0],
+            tile_places=(rows[..., None] * self._size[0] + columns[:, None]).view(count, 1, -1),
             lottery=chance[:, 3:],
             gain=frame_gain(views) ** (1 / 2.2) / 255,
             shots=world.prepare(views, tiles, raster.alpha, corner_px=tile_px, grain=raster.grain, together=run),
@@ -205,11 +209,8 @@ class Opponent:
 
     def _surround(self, draw: _Draw, tiles: Tensor) -> Tensor:
         """Set each tile in a window of its scene."""
-        columns, rows = (torch.arange(side, device=tiles.device) for side in self._tile)
-        cells = (rows[:, None] * self._size[0] + columns).flatten()
-        places = (draw.tile_start[:, None, None] + cells).expand(-1, 3, -1)
         windows = draw.window.flatten(2).float().mul_(draw.gain.flatten(2)).clamp_(max=1)
-        return windows.scatter_(2, places, tiles.flatten(2)).view(draw.window.shape)
+        return windows.scatter_(2, draw.tile_places.expand(-1, 3, -1), tiles.flatten(2)).view(draw.window.shape)
 
     def _kept(self, draw: _Draw, stage: Stage) -> KeptTokens | None:
         if not (grid := self.standin.tokens):

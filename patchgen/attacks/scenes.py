@@ -9,6 +9,7 @@ from patchgen.attacks.standin.standin import StandIn
 from patchgen.goals.goal import Goal, Truth
 from patchgen.models.model import Model
 from patchgen.photos.photos import Photos
+from patchgen.world.pictures import crops
 
 _CPU_BATCH, _ACCELERATOR_BATCH = 4, 32
 _RANKED = 96
@@ -82,14 +83,7 @@ class ScenePool:
 
     def crop(self, scene: Tensor, corner_px: Tensor, size: tuple[int, int]) -> Tensor:
         """8-bit parts of scenes. `corner_px` (n, 2) and `size` are x first."""
-        each, channel, row, _ = self._frames.stride()
-        channels, rows = (torch.arange(count, device=scene.device) for count in (3, size[1]))
-        corners = scene * each + corner_px[:, 1] * row + corner_px[:, 0]
-        starts = corners[:, None, None] + channels[:, None] * channel + rows * row
-        lines = self._frames.view(-1).unfold(0, size[0], 1)
-        if lines.is_cpu:  # There it copies whole lines, ten times as fast as indexing does.
-            return lines.index_select(0, starts.flatten()).unflatten(0, starts.shape)
-        return lines[starts]
+        return crops(self._frames, scene, corner_px, size)
 
     def reference(self, scene: Tensor) -> Tensor:
         return self._tables[0][scene]

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from patchgen.models.defence import Defence
-from patchgen.world.camera import rounded
+from patchgen.world.camera import round_
 from patchgen.world.pictures import encoded, to_image
 
 
@@ -41,7 +41,7 @@ class BitDepth(Defence):
         self.name, self._top = f"bits:{round(bits)}", 2 ** round(bits) - 1
 
     def prepare(self, frames: Tensor) -> Tensor:
-        return rounded(frames, self._top) / self._top
+        return round_(frames.clone(), self._top)
 
 
 def blurred(frames: Tensor, sigma_px: float) -> Tensor:

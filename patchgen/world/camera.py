@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 from kornia.color import rgb_to_ycbcr
-from kornia.filters import filter2d
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 from torch import Tensor
-from torch.nn.functional import grid_sample, pad
+from torch.nn.functional import conv2d, grid_sample, pad
 
 from patchgen.settings.conditions import Conditions
+from patchgen.world.pictures import crops
 from patchgen.world.views import Rows, Views
 
 BLOCK = 8
@@ -50,38 +50,39 @@ class _Blur(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, light: Tensor, kernels: Tensor) -> Tensor:
-        context.kernels = kernels
-        return filter2d(light, kernels, border_type="replicate")
+        context.kernels = kernels = kernels[:, None].expand(-1, light.shape[1], -1, -1).flatten(0, 1)[:, None]
+        padded = pad(light, [kernels.shape[3] // 2] * 4, mode="replicate")
+        return conv2d(padded.flatten(0, 1), kernels, groups=len(kernels)).view_as(light)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return filter2d(gradient, context.kernels, border_type="constant"), None
+        kernels = context.kernels
+        return conv2d(gradient.flatten(0, 1), kernels, padding="same", groups=len(kernels)).view_as(gradient), None
 
 
 def sensor_noise(views: Views, shape: torch.Size, scale: float) -> Tensor:
     """(n, 3, height, width). The resize averages 1 / scale squared sensor pixels into each of the model's."""
-    field = _noise_field(*shape, views.noise.device)
-    x, y = (views.noise_offset * _NOISE_SPARE_PX).long().unbind(1)
-    windows = field.unfold(1, shape[0], 1).unfold(2, shape[1], 1).permute(1, 2, 0, 3, 4)
-    return windows[y, x] * (views.noise * min(1.0, scale))[:, None, None, None]
+    field, corner_px = _noise_field(*shape, views.noise.device), (views.noise_offset * _NOISE_SPARE_PX).long()
+    noise = crops(field, corner_px.new_zeros(len(views)), corner_px, (shape[1], shape[0]))
+    return noise.mul_((views.noise * min(1.0, scale))[:, None, None, None])
 
 
 @functools.lru_cache(maxsize=8)
 def _noise_field(height: int, width: int, device: torch.device) -> Tensor:
     generator = torch.Generator().manual_seed(0)
-    return torch.randn(3, height + _NOISE_SPARE_PX, width + _NOISE_SPARE_PX, generator=generator).to(device)
+    return torch.randn(1, 3, height + _NOISE_SPARE_PX, width + _NOISE_SPARE_PX, generator=generator).to(device)
 
 
 @dataclass(frozen=True)
 class Codec(Rows):
-    """Colour subsampling and JPEG, as a gain and a step for each coefficient of an 8 by 8 block.
+    """Colour subsampling and JPEG, as a gain and a number of levels for each coefficient of an 8 by 8 block.
 
     A frequency in the model's pixels is `scale` times that frequency in the sensor's, and its step is read from
     the JPEG table there. At a scale of 1 this is JPEG's own quantisation.
     """
 
     gain: Tensor
-    step: Tensor
+    levels: Tensor
     """Both (n, 3, 1, 8, width): one row of blocks."""
 
     @classmethod
@@ -91,8 +92,8 @@ class Codec(Rows):
         step = (strength * _tables(scale, quality.device)).clamp(1e-3, 255) * (min(1.0, scale) / 255)
         squared = _cosine_basis(quality.device)[1].square()
         chroma = torch.exp((blur_px.square() * (squared + squared[:, None]) / -2).clamp_min(-20))
-        gain = torch.cat([torch.ones_like(chroma), chroma, chroma], 1) / step
-        return cls(*(table.repeat(1, 1, 1, math.ceil(width / BLOCK))[:, :, None] for table in (gain, step)))
+        gain = torch.cat([torch.ones_like(chroma), chroma, chroma], 1)
+        return cls(*(table.repeat(1, 1, 1, math.ceil(width / BLOCK))[:, :, None] for table in (gain, 1 / step)))
 
     def apply(self, frames: Tensor) -> Tensor:
         count, _, height, width = frames.shape
@@ -106,15 +107,14 @@ class Codec(Rows):
             values = down.expand(len(values), -1, -1).bmm(values).view(-1, len(across)) @ across
             return values.view(count, 3, -1, BLOCK, width)
 
-        levels = rounded(transform(frames, *there), self.gain)
-        return transform(levels * self.step, *back).view(frames.shape)
+        coefficients = transform(frames, *there) * self.gain
+        return transform(round_(coefficients, self.levels), *back).view(frames.shape)
 
 
-def rounded(values: Tensor, gain: Tensor | float) -> Tensor:
-    """Multiply and round. The gradient passes as if there had been no rounding."""
-    levels = values * gain
-    levels.detach().round_()
-    return levels
+def round_(values: Tensor, levels: Tensor | float) -> Tensor:
+    """In place, to this many levels in each unit. The gradient passes as if there had been no rounding."""
+    values.detach().mul_(levels).round_().div_(levels)
+    return values
 
 
 @functools.lru_cache(maxsize=4)

@@ -1,6 +1,5 @@
 """Light, acting on linear RGB. A scene photo has its own shading already, so shading acts on the sticker."""
 
-import torch
 from torch import Tensor
 
 from patchgen.settings.conditions import Conditions
@@ -29,8 +28,8 @@ def sticker_light(views: Views, grid: Tensor) -> tuple[Tensor, Tensor]:
     x, y = grid.clamp(-1.5, 1.5)[:, None].unbind(-1)
     angle = each(views.light_angle_deg.deg2rad())
     from_x, from_y = x - each(views.light_spot[:, 0]), y - each(views.light_spot[:, 1])
-    shading = 1 + torch.addcmul(x * (each(views.shading) / 2 * angle.cos()), y, each(views.shading) / 2 * angle.sin())
-    shade = torch.addcmul(from_x * (angle.sin() / SHADOW_EDGE), from_y, angle.cos() / -SHADOW_EDGE).sigmoid()
-    light = each(views.sticker_light_stops.exp2()) * shading.relu() * (1 - each(views.shadow) * shade)
-    glare = each(views.glare) * torch.exp((from_x.square() + from_y.square()) / (-2 * GLARE_RADIUS**2))
-    return light, glare
+    slope, level = each(views.shading) / 2, each(views.sticker_light_stops.exp2())
+    shading = (x * (slope * angle.cos())).addcmul_(y, slope * angle.sin()).add_(1).relu_()
+    shade = (from_x * (angle.sin() / SHADOW_EDGE)).addcmul_(from_y, angle.cos() / -SHADOW_EDGE).sigmoid_()
+    glare = from_x.square_().addcmul_(from_y, from_y).div_(-2 * GLARE_RADIUS**2).exp_().mul_(each(views.glare))
+    return shading.addcmul_(shade.mul_(shading), -each(views.shadow)).mul_(level), glare

@@ -62,12 +62,12 @@ class Placement(Rows):
         bordered = [side + 2 * _border(side) for side in sides]
         columns = [bordered[axis] / sides[axis] * homography[..., axis] for axis in (0, 1)]
         inverse = torch.linalg.inv_ex(torch.stack([*columns, homography[..., 2]], 2)).inverse[..., None, None]
-        points = (inverse[:, :, 0] * xs[:, None, None] + inverse[:, :, 2]) + inverse[:, :, 1] * ys[:, None, :, None]
-        grid = (points[:, :2] / points[:, 2:].clamp_min(1e-3)).permute(0, 2, 3, 1)
+        x, y, depth = (row[:, 0] * xs[:, None] + row[:, 2] + row[:, 1] * ys[..., None] for row in inverse.unbind(1))
+        grid = torch.stack([x, y]).div_(depth.clamp_min_(1e-3)).permute(1, 2, 3, 0)
         reach = inverse[:, :2, :2, 0, 0].norm(dim=2) / 2
         reach_px = torch.stack([reach[:, axis] * bordered[axis] for axis in (0, 1)], 1)
         grid, shade = shaped(grid, views, sticker[0] / sticker[1], bordered[0] / sides[0])
-        return cls(grid.contiguous(), APERTURE**2 * (reach_px.square() - grain**2).relu(), shade, together)
+        return cls(grid, APERTURE**2 * (reach_px.square() - grain**2).relu(), shade, together)
 
     def lay(self, sticker: Tensor) -> Tensor:
         """Warp (1 or runs, channels, height, width), premultiplied by its alpha, into the frame."""

@@ -1,6 +1,7 @@
 """From the patch's sRGB values to the reflectance of the print."""
 
-from typing import Protocol
+from itertools import permutations
+from typing import Any, Protocol
 
 import torch
 from kornia.color import rgb_to_grayscale
@@ -44,15 +45,14 @@ class OfficePrinter:
     def __init__(self, conditions: Conditions, device: torch.device) -> None:
         impurity = min(1.0, sum(conditions.ink_impurity) / 2)
         pure = torch.cartesian_prod(*[torch.tensor([0.0, 1.0])] * 3)
-        self._solids = pure.lerp(_SOLIDS.view(8, 3), impurity).T.to(device) if impurity else None
+        solids = pure.lerp(_SOLIDS.view(8, 3), impurity)
+        self._mixing = torch.linalg.solve(_products(pure.T).T, solids).T.to(device) if impurity else None
+        """The weights of `_products` that turn each corner of the unit cube into its ink."""
         self._absorbed = _ABSORBED.to(device)
 
     def palette(self, unit: Tensor) -> Tensor:
         """Printers agree on the colours that inks can mix and disagree on the rest, so patches keep to the first."""
-        if self._solids is None:
-            return unit
-        red, green, blue = torch.stack([1 - unit, unit]).view(2, 3, -1).unbind(1)
-        return (self._solids @ (red[:, None, None] * green[:, None] * blue).view(8, -1)).view_as(unit)
+        return unit if self._mixing is None else _Mix.apply(unit.view(3, -1), self._mixing).view_as(unit)
 
     def setup(self, views: Views) -> Tensor:
         absorbed = torch.eye(3, device=self._absorbed.device).lerp(self._absorbed, views.ink_impurity[:, None, None])
@@ -68,6 +68,31 @@ class OfficePrinter:
         missing_ink = (to_ink @ (colours - 1)).relu()
         mixed = torch.baddbmm(saturate @ colours, nearest, missing_ink, alpha=-1)
         return onto_paper(mixed, tone).unflatten(2, rgb.shape[2:])
+
+
+class _Mix(torch.autograd.Function):
+    """Trilinear interpolation of colours (3, pixels). Written out, its gradient takes half of autograd's time."""
+
+    @staticmethod
+    def forward(context: Any, unit: Tensor, mixing: Tensor) -> Tensor:
+        context.save_for_backward(products := _products(unit), mixing)
+        return mixing @ products
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        products, mixing = context.saved_tensors
+        pull = mixing.T @ gradient
+        total = torch.addcmul(pull[1:4], pull[7], products[4:7])
+        for first, second, third in permutations(range(3)):
+            total[first].addcmul_(pull[4 + third], products[1 + second])
+        return total, None
+
+
+def _products(unit: Tensor) -> Tensor:
+    """Of none of the channels, of each, of each one's two fellows, and of all three."""
+    red, green, blue = unit
+    yellow = red * green
+    return torch.stack([torch.ones_like(red), red, green, blue, green * blue, red * blue, yellow, yellow * blue])
 
 
 def saturation_matrices(saturation: Tensor) -> Tensor:

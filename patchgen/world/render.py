@@ -122,9 +122,8 @@ class World:
         if light.is_lit(conditions):
             gain = light.frame_gain(views)
             falling, glare = light.sticker_light(views, placement.grid)
-            falling = falling if placement.shade is None else falling * placement.shade
-            scene, sticker_light = scene * gain, falling * gain
-            backdrop = torch.addcmul(scene * (1 - cover), gain, glare * cover)
+            sticker_light = gain * (falling if placement.shade is None else falling * placement.shade)
+            backdrop = (scene.mul_(gain) * (1 - cover)).addcmul_(gain, glare.mul_(cover))
         else:
             backdrop = scene * (1 - cover)
         return Shots(
@@ -164,4 +163,4 @@ class World:
             frames = frames + shots.noise
         if shots.codec is not None:
             frames = shots.codec.apply(frames)
-        return camera.rounded(hardtanh(frames, 0, 1), 255) / 255
+        return camera.round_(hardtanh(frames, 0, 1), 255)

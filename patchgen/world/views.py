@@ -37,6 +37,9 @@ class Rows:
         values = {name: value[rows] for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
         return replace(self, **values)
 
+    def split(self, count: int) -> list[Self]:
+        return [self[first : first + count] for first in range(0, len(self), count)]
+
     def to(self, device: torch.device, *, non_blocking: bool = True) -> Self:
         values = {name: value for name, value in vars(self).items() if isinstance(value, Tensor | Rows)}
         return replace(self, **{name: value.to(device, non_blocking=non_blocking) for name, value in values.items()})
