@@ -58,7 +58,7 @@ class OfficePrinter:
         absorbed = torch.eye(3, device=self._absorbed.device).lerp(self._absorbed, views.ink_impurity[:, None, None])
         to_ink = torch.linalg.inv_ex(absorbed).inverse
         saturate = saturation_matrices(views.print_saturation)
-        nearest = saturate @ (to_ink / to_ink.square().sum(2, keepdim=True)).mT
+        nearest = -saturate @ (to_ink / to_ink.square().sum(2, keepdim=True)).mT
         tone = tone_columns(views.print_gamma, views.ink_black, views.paper_white)
         return torch.cat([to_ink, saturate, nearest, tone], 2)
 
@@ -66,7 +66,7 @@ class OfficePrinter:
         to_ink, saturate, nearest, tone = setup.split(3, 2)
         colours = rgb.flatten(2).expand(len(setup), -1, -1)
         missing_ink = (to_ink @ (colours - 1)).relu()
-        mixed = torch.baddbmm(saturate @ colours, nearest, missing_ink, alpha=-1)
+        mixed = torch.baddbmm(saturate @ colours, nearest, missing_ink)
         return onto_paper(mixed, tone).unflatten(2, rgb.shape[2:])
 
 
@@ -108,4 +108,4 @@ def tone_columns(gamma: Tensor, black: Tensor, white: Tensor) -> Tensor:
 def onto_paper(colours: Tensor, tone: Tensor) -> Tensor:
     """Reflectance of sRGB colours (n, 3, pixels) under `tone_columns`."""
     gamma, black, span = tone.split(1, 2)
-    return torch.addcmul(black, span, power(colours, gamma, floor=1e-4))
+    return power(colours, gamma, floor=1e-4) * span + black

@@ -146,9 +146,8 @@ class World:
         elif self.linear:
             colours = rgb_to_linear_rgb(colours)
         laid = shots.placement.lay(colours * alpha)
-        if shots.sticker_light is None:
-            return self._film(shots, shots.backdrop + laid)
-        return self._film(shots, torch.addcmul(shots.backdrop, laid, shots.sticker_light))
+        lit = laid if shots.sticker_light is None else shots.sticker_light * laid
+        return self._film(shots, shots.backdrop + lit)
 
     def expose_clean(self, shots: Shots) -> Tensor:
         """The same frames with no sticker."""
