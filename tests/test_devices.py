@@ -50,8 +50,7 @@ def test_every_zoom_is_probed_before_the_first_step(monkeypatch):
     opponent = on_meta("test_efficientnet", 3, monkeypatch)._opponents[0]
     shown = set()
     for step in range(race.HEAT_STEPS):
-        # A probe made now would fail, and refuse the size.
-        opponent._choose_window(race.heat_stage(race.Opening(zoomed=True), step, MOLTEN))
+        opponent._choose_window(race.heat_stage(2, step, MOLTEN))  # A probe made now would fail, and refuse the size.
         shown.add(opponent._shown[0])
     assert shown == {96, 112, 128, 144, 160}
 

@@ -131,8 +131,7 @@ def test_a_new_form_drops_the_recording():
 @pytest.mark.parametrize("name", ["test_resnet", "test_efficientnet", "test_vit"])
 @pytest.mark.usefixtures("two_lanes")
 def test_replayed_training_follows_every_change_in_the_schedule(name, scenes, monkeypatch):
-    openings = [race.Opening(), race.Opening(hopeful=True, eager=True, attention=2.5)]
-    monkeypatch.setattr(race, "line_up", lambda **_: openings)
+    monkeypatch.setattr(race, "OPENINGS", (race.Opening(), race.Opening(hopeful=True, eager=True)))
     monkeypatch.setattr(race, "HEAT_STEPS", 8)
     monkeypatch.setattr(race, "MAX_HEATS", 2)
     model = patchgen.Classifier(timm.create_model(name), input_size=160)

@@ -6,7 +6,6 @@ steps of every heat are taken on the same views, and the best goes on.
 """
 
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
 
 from patchgen.attacks.opponent import STEPS_PER_DRAW
 from patchgen.attacks.schedule import ZOOM, Stage, Temper, stage_at
@@ -31,10 +30,8 @@ class Opening:
     zoomed: bool = False
     """Show it enlarged at first, nearer the size at which the model learnt its classes, and shrink it gradually."""
     eager: bool = False
-    """Hide the rest of the scene and see past dead units, so that a faint signal is heard."""
+    """Hide the rest of the scene, see past dead units and seek attention, so that a faint signal is heard."""
     rivals: bool = True
-    attention: float = 1.0
-    """How hard it draws a transformer's attention, beside the usual pull."""
 
 
 OPENINGS = (
@@ -46,23 +43,19 @@ OPENINGS = (
     Opening(from_photo=True, eager=True),
     Opening(rivals=False),
 )
-TRANSFORMER_OPENINGS = (
-    Opening(),
-    Opening(rivals=False, attention=0.0),
-    Opening(close_up=True, eager=True, rivals=False, attention=2.5),
-    Opening(rivals=False),
-    Opening(from_photo=True, eager=True, attention=2.5),
-)
-"""A transformer has no window to zoom, and gains nothing from hope."""
 
 
-def line_up(*, transformers: bool) -> list[Opening]:
-    """An opening for each heat that there can be."""
-    return list(islice(cycle(TRANSFORMER_OPENINGS if transformers else OPENINGS), MAX_HEATS))
+def opening_of(heat: int) -> Opening:
+    return OPENINGS[heat % len(OPENINGS)]
 
 
-def heat_stage(opening: Opening, step: int, temper: Temper) -> Stage:
-    stage, opening_steps = stage_at(0, step, temper), OPENING_SHARE * HEAT_STEPS
+def photo_rank(heat: int) -> int | None:
+    """Which of the best scenes this heat starts from, if any."""
+    return sum(opening_of(earlier).from_photo for earlier in range(heat)) if opening_of(heat).from_photo else None
+
+
+def heat_stage(heat: int, step: int, temper: Temper) -> Stage:
+    stage, opening, opening_steps = stage_at(0, step, temper), opening_of(heat), OPENING_SHARE * HEAT_STEPS
     if step >= opening_steps:
         return stage
     fading = 1 - step / opening_steps
@@ -70,7 +63,7 @@ def heat_stage(opening: Opening, step: int, temper: Temper) -> Stage:
         stage,
         rivalry=stage.rivalry if opening.rivals else 0.0,
         lure=stage.lure * opening.rivals,
-        attention=stage.attention * opening.attention,
+        attention=2.5 * stage.attention * opening.eager,
         softness=Softness(curves=opening.eager, hope=HOPE * fading if opening.hopeful else None),
         context=not opening.eager,
         variety=(step // STEPS_PER_DRAW + 0.5) * STEPS_PER_DRAW / opening_steps if opening.close_up else 1.0,

@@ -93,7 +93,6 @@ class Training:
         self._opponents = _results(self._lanes.start(n, Opponent, *meeting) for n, meeting in enumerate(meetings))
         self._batch = BATCHES.get(self._device.type, BATCHES["cpu"]) // (1 if models[0].pools else 2)
         self._temper = STEADY if any(goal.erratic for goal in goals) else MOLTEN
-        self._openings = race.line_up(transformers=all(each.standin.tokens for each in self._opponents))
         self._pace = Pace(race_end_step=0 if start else None)
         self._adam = self._leader = Adam.at(canvas.copy_of(start.image).to(self._device)) if start else self._start(0)
         self._sums = torch.zeros(3, device=self._device)
@@ -167,17 +166,15 @@ class Training:
             ) from error
 
     def _start(self, heat: int) -> Adam:
-        picture = None
-        if self._openings[heat].from_photo:
-            rank = sum(earlier.from_photo for earlier in self._openings[:heat])
-            picture = self._lanes.start(0, self._opponents[0].likeliest_scene, rank).result()
+        rank = race.photo_rank(heat)
+        picture = None if rank is None else self._lanes.start(0, self._opponents[0].likeliest_scene, rank).result()
         values = self._canvas.start(seeded(Stream.START, self._seed, heat), picture)
         return Adam.at(self._team.leaders(values).to(self._device))
 
     def _stage(self) -> Stage:
         """The first heat is simply the start of the schedule, which may be too short for any other."""
         if self._pace.race_end_step is None and self._pace.heats:
-            return race.heat_stage(self._openings[self._pace.heats], self._adam.steps, self._temper)
+            return race.heat_stage(self._pace.heats, self._adam.steps, self._temper)
         fraction = self._pace.own_fraction(self.budget)
         return stage_at(HOLD / 2 if fraction is None else fraction, self._adam.steps, self._temper)
 
