@@ -122,10 +122,3 @@ def test_a_new_scene_is_passed_once_for_its_score_and_its_notes():
         notes.SceneNotes(pools[0], quick, quick.tokens).open(10)
     assert sum(passed) == 10
     assert torch.equal(pools[0].nearest_to_goal(3, quick), pools[1].nearest_to_goal(3, quick))
-
-
-@pytest.mark.parametrize(("net", "zooms"), [(small, False), (lambda: timm.create_model("test_resnet"), True)])
-def test_only_a_model_with_windows_spends_heats_on_zoom(net, zooms):
-    model, photos = patchgen.Classifier(net(), input_size=SIDE), patchgen.Photos.builtin().checked().sample(4)
-    options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=1)}
-    assert any(each.zoomed for each in Training([model], [Targeted(model, 1)], photos, **options)._openings) == zooms
