@@ -62,10 +62,10 @@ class Smoothing:
         hope = softness.hope if self._calls > (1 - HOPEFUL_SHARE) * len(self._deviations) else None
         if not x.requires_grad:
             return plain(x, *args, **kwargs)
+        kwargs.pop("inplace", None)  # The gradient needs `x`, so autograd would have to copy it first.
         if plain in _CURVES and not softness.curves and hope is None:
             return activate(plain, x, *args, **kwargs)
         sharpness = self._sharpness if hope is None and plain not in _CURVES else 1.0
-        kwargs.pop("inplace", None)
         return _SoftStep.apply(x, plain(x.detach(), *args, **kwargs), sharpness / (WIDTH * deviation), hope)
 
 

@@ -10,10 +10,9 @@ from patchgen.models.frozen.rewriting import Function
 
 
 def activate(plain: Function, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-    """`plain`, for an `x` that needs a gradient. It is never in place, since autograd would then copy `x` first."""
+    """`plain`, for an `x` that needs a gradient. Call it out of place."""
     if plain is functional.silu and x.is_cpu and x.dtype == torch.float32:
         return _Silu.apply(x)
-    kwargs.pop("inplace", None)
     return plain(x, *args, **kwargs)
 
 
