@@ -1,4 +1,4 @@
-"""Convolutions in 8-bit integers, and the probe that decides on them."""
+"""Convolutions and linear layers in 8-bit integers, and the probes that decide on them."""
 
 import copy
 
@@ -12,7 +12,7 @@ from patchgen.attacks.standin import standin
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.training import Training
 from patchgen.goals.choose import Wish, choose_goal
-from patchgen.models.frozen import integers
+from patchgen.models.frozen import integers, linear
 from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.models.frozen.rewriting import Rewriting
 from patchgen.patch import load_shape
@@ -29,6 +29,8 @@ def always_worth_it(monkeypatch):
     monkeypatch.setattr(standin, "quick_dtype", lambda device: torch.float32)
     monkeypatch.setattr(integers, "CALL_COST", 0)
     monkeypatch.setattr(integers, "INPUT_COST", 0)
+    monkeypatch.setattr(linear, "CALL_COST", 0)
+    monkeypatch.setattr(linear, "VALUE_COST", 0)
     torch.manual_seed(0)
 
 
@@ -103,15 +105,69 @@ def test_integers_are_used_only_where_they_keep_the_gradient(imbalance, even, us
     assert ("8-bit convolutions" in found.shortcuts) == used
 
 
+def rounded_linear(layer, x, rounds_forward=True):
+    with Rewriting(linear.IntegerLinears(rounds_forward=rounds_forward).handlers()):
+        return layer(x)
+
+
+@pytest.mark.parametrize("rounds_forward", [True, False])
+def test_a_faint_token_is_rounded_as_finely_as_a_strong_one(rounds_forward):
+    layer, sizes = nn.Linear(48, 80, bias=False).requires_grad_(False), torch.logspace(-12, 6, 5)[:, None]
+    x = (torch.randn(3, 48, 5).mT * sizes).requires_grad_()
+    found, expected = rounded_linear(layer, x, rounds_forward), layer(x)
+    pull = torch.randn_like(expected) * sizes
+    assert error(found / sizes, expected / sizes) < (0.02 if rounds_forward else 1e-6)
+    assert 1e-4 < error(*(torch.autograd.grad(each, x, pull)[0] / sizes for each in (found, expected))) < 0.02
+
+
+def test_a_linear_layer_keeps_its_extremes():
+    layer = nn.Linear(512, 16).requires_grad_(False)
+    layer.weight.fill_(0.3)
+    x = torch.tensor([[1.0], [-1.0], [0.0], [torch.nan]]).expand(-1, 512)
+    assert torch.allclose(rounded_linear(layer, x), layer(x), rtol=1e-4, equal_nan=True)
+
+
+class Tokens(nn.Module):
+    """One channel can be made to tower over the rest on its way into a layer, or on its way back."""
+
+    def __init__(self, forward=0.0, backward=1.0):
+        super().__init__()
+        self.embed, self.head = nn.Conv2d(3, 32, 4, 4), nn.Linear(64, 4, bias=False)
+        self.first, self.second = nn.Linear(32, 64), nn.Linear(64, 64)
+        with torch.no_grad():
+            self.embed.bias[0], self.first.weight[:, 0] = forward, 0
+            self.first.weight[0] /= backward
+            self.first.bias[0] /= backward
+            self.second.weight[:, 0] *= backward
+
+    def forward(self, x):
+        return self.head(self.second(self.first(self.embed(x).permute(0, 2, 3, 1)).relu()).relu().mean((1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("towering", "used", "exact"), [({}, True, False), ({"forward": 1e4}, True, True), ({"backward": 1e4}, False, True)]
+)
+def test_linear_layers_are_rounded_only_in_the_directions_that_survive_it(towering, used, exact):
+    model, frames = classifier(Tokens(**towering)), torch.rand(1, 3, 64, 64)
+    found = StandIn(model, frames, window=None)
+    assert ("8-bit linear layers" in found.shortcuts) == used
+    assert (error(found(frames), model.scores(frames)) < 1e-5) == exact
+
+
+def test_a_convolutional_network_keeps_its_head_in_floats():
+    assert "8-bit linear layers" not in StandIn(small_model(), torch.rand(1, 3, 64, 64), window=None).shortcuts
+
+
 @pytest.mark.usefixtures("two_lanes")
-def test_training_in_integers_is_replayed_and_resumes_exactly(scenes):
-    model, photos = small_model(), patchgen.Photos.open(scenes)
+@pytest.mark.parametrize("kind", ["convolutions", "linear layers"])
+def test_training_in_integers_is_replayed_and_resumes_exactly(scenes, kind):
+    model, photos = small_model() if kind == "convolutions" else classifier(Tokens()), patchgen.Photos.open(scenes)
     options = {"situation": Situation(), "mask": load_shape("circle"), "budget": Budget(steps=50)}
     whole, resumed = (Training([model], [choose_goal(model, Wish(1))], photos, **options) for _ in range(2))
     checkpoints = [whole.checkpoint() for _ in whole]
     resumed.restore(checkpoints[21])
     list(resumed)
-    assert {"8-bit convolutions", "replayed steps"} <= set(whole.outcome().shortcuts)
+    assert {f"8-bit {kind}", "replayed steps"} <= set(whole.outcome().shortcuts)
     assert resumed.patch().image.tobytes() == whole.patch().image.tobytes()
 
 

@@ -243,6 +243,18 @@ def test_shortcuts_are_found_by_probing(name, shortcut):
     assert any(shortcut in each for each in StandIn(model, torch.rand(2, 3, 160, 160), window=(64, 64)).shortcuts)
 
 
+def small_swin():
+    sizes = {"img_size": 160, "window_size": 5, "embed_dim": 8, "depths": (2, 2), "num_heads": (1, 2)}
+    return timm.create_model("swin_tiny_patch4_window7_224", num_classes=10, **sizes).eval()
+
+
+def test_swin_takes_windows_and_the_users_own_keeps_its_size():
+    net = small_swin()
+    assert StandIn(patchgen.Classifier(net, input_size=160), torch.rand(1, 3, 160, 160), window=(64, 64)).takes_windows
+    with pytest.raises(AssertionError, match="height"):
+        net(torch.rand(1, 3, 64, 64))
+
+
 class Blocky(Colours):
     """It takes only sides that 32 divides."""
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from patchgen.attacks.standin.attention import Noting, Recalling
 from patchgen.attacks.standin.context import SceneContext
@@ -14,6 +14,7 @@ from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
 from patchgen.errors import GradientError
 from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.models.frozen.folding import frozen_copy
+from patchgen.models.frozen.linear import IntegerLinears, is_mostly_linear
 from patchgen.models.frozen.rewriting import FAILURES, Function, Rewriting
 from patchgen.models.model import Model
 
@@ -22,6 +23,7 @@ TOLERANCE = 0.15
 LEAST_ALIGNMENT = 0.85
 """Least cosine between the gradient in integers and in floats. Below it, the noise costs what the speed gains."""
 _SOFTEST = Softness(curves=True)
+_ANY_SIZE = {"strict_img_size": False, "dynamic_mask": True}
 
 
 def quick_dtype(device: torch.device) -> torch.dtype:
@@ -45,6 +47,7 @@ class StandIn:
         `even` says that a batch's views have gradients of like size, so that they can be rounded together.
         """
         self._model, self._frames = model, frames.to(model.device)
+        self._linears: IntegerLinears | None = None
         with torch.no_grad():
             self._expected = model.scores(self._frames)
         if not self._expected.isfinite().all():
@@ -62,8 +65,8 @@ class StandIn:
         notes_suffice = self.tokens is not None and _holds(self._try_notes, self.tokens, 0.0)
         self.takes_notes = notes_suffice or (self.tokens is not None and _holds(self._try_notes, self.tokens, 1.0))
         self.needs_far_tokens = not notes_suffice
-        if even and self._dtype == exact and self._convolutions and self._convolutions.packs:
-            self._convolutions.allow_integers(_holds(self._try_integers, self._convolutions))
+        if self._dtype == exact and self._convolutions and self._convolutions.packs:
+            self._choose_integers(self._convolutions, even)
 
     @property
     def shortcuts(self) -> list[str]:
@@ -73,6 +76,7 @@ class StandIn:
             "the clean scene's keys and values": self.takes_notes,
             "bfloat16": self._dtype == torch.bfloat16,
             "8-bit convolutions": self._convolutions and self._convolutions.allows_integers,
+            "8-bit linear layers": self._linears,
             "frozen convolutions": self._convolutions,
             "smoothed derivatives": self._smoothing,
         }
@@ -86,7 +90,7 @@ class StandIn:
         kept: KeptTokens | None = None,
     ) -> Tensor:
         handlers = dict(self._smoothing.handlers(softness) if self._smoothing else {})
-        for part in filter(None, (self._convolutions, context)):
+        for part in filter(None, (self._convolutions, self._linears, context)):
             handlers.update(part.handlers())
         inputs = self._inputs(frames, torch.contiguous_format if kept else self._layout)
         with kept.alone() if kept else nullcontext(), Rewriting(handlers):
@@ -108,7 +112,7 @@ class StandIn:
 
     def _build(self, dtype: torch.dtype, freeze: bool, smooth: bool) -> bool:
         self._dtype, self._layout = dtype, torch.channels_last if freeze else torch.contiguous_format
-        self._copy = frozen_copy(self._model.net).to(dtype)
+        self._copy = _of_any_size(frozen_copy(self._model.net)).to(dtype)
         self._net: Function = self._copy
         self._convolutions = (
             FrozenConvolutions(self._net, self._inputs(self._frames[:1], self._layout)) if freeze else None
@@ -147,12 +151,23 @@ class StandIn:
             mixture = torch.randn(scores.shape, generator=generator).to(scores)
             return scores[:-1].detach(), torch.autograd.grad((scores * mixture).sum(), frames)[0]
 
-    def _try_integers(self, convolutions: FrozenConvolutions) -> bool:
-        """A light network gains too little. One whose channels differ much in scale is ruined, its gradient first."""
-        convolutions.allow_integers(True)
+    def _choose_integers(self, convolutions: FrozenConvolutions, even: bool) -> None:
+        """For whichever kind of layer does most of the work. A light network gains too little."""
+        if is_mostly_linear(self._copy):
+            for rounds_forward in (True, False):
+                self._linears = IntegerLinears(rounds_forward=rounds_forward)
+                if _holds(self._survives_rounding):
+                    return
+            self._linears = None
+        if even:
+            convolutions.allow_integers(True)
+            convolutions.allow_integers(_holds(self._survives_rounding) and convolutions.mostly_in_integers)
+
+    def _survives_rounding(self) -> bool:
+        """A network whose channels differ much in scale is ruined, its gradient first."""
         logits, gradient = self._logits_and_gradient()
         alignment = torch.cosine_similarity(gradient[:-1].flatten(), self._gradient[:-1].flatten(), 0, eps=1e-30)
-        return convolutions.mostly_in_integers and self._agrees(logits) and bool(alignment >= LEAST_ALIGNMENT)
+        return self._agrees(logits) and bool(alignment >= LEAST_ALIGNMENT)
 
     @torch.no_grad()
     def _try_tokens(self) -> bool:
@@ -185,6 +200,14 @@ class StandIn:
     def _agrees(self, logits: Tensor) -> bool:
         expected, found = (self._model.comparable(value) for value in (self._expected, logits))
         return bool((found - expected).norm() <= TOLERANCE * expected.norm())
+
+
+def _of_any_size(net: nn.Module) -> nn.Module:
+    """Some of timm's layers, such as Swin's, take other sizes only when told to."""
+    for module in net.modules():
+        if type(module).__module__.startswith("timm."):
+            vars(module).update({name: value for name, value in _ANY_SIZE.items() if name in vars(module)})
+    return net
 
 
 def _holds(attempt: Callable[..., bool], *args: Any) -> bool:

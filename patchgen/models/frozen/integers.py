@@ -13,7 +13,7 @@ INPUT_LEVELS = 254
 LEAST_INPUT_CHANNELS = 16
 CALL_COST, INPUT_COST = 16e6, 40
 """Rounding costs as much as integers save on this many products: for each call, and for each value in its input."""
-_ROUNDER = 1.5 * 2**23
+ROUNDER = 1.5 * 2**23
 """Added to a float32, it leaves the nearest integer in the lowest bits."""
 
 
@@ -61,7 +61,7 @@ def _convolve_rounded(
     low, high = (float(end) for end in x.permute(0, 2, 3, 1).aminmax())
     step = max(max(high, 0) - min(low, 0), 1e-30) / INPUT_LEVELS
     zero = -(min(low, 0) // step)
-    levels = torch.add(_ROUNDER + zero, x, alpha=1 / step).view(torch.int32).to(torch.uint8)
+    levels = torch.add(ROUNDER + zero, x, alpha=1 / step).view(torch.int32).to(torch.uint8)
     result = _multiply(levels, step, weights, bias, geometry)
     return result.sub_(of_ones, alpha=zero * step) if zero else result
 
