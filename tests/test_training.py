@@ -270,6 +270,28 @@ def test_a_model_that_takes_only_some_windows_gets_only_those(scenes, monkeypatc
     assert sides == {64, 96, 160}
 
 
+@pytest.mark.parametrize("fused", [True, False])
+def test_attention_gets_windows_only_while_the_patch_finds_its_shapes(scenes, fused):
+    sides, net = [], small_swin()
+    for module in net.modules():
+        module.fused_attn = fused
+    model = patchgen.Classifier(net, input_size=160)
+    options = {"situation": Situation(size=0.3), "mask": load_shape("circle"), "budget": Budget(steps=6)}
+    run = Training([model], [choose_goal(model, Wish(1))], patchgen.Photos.open(scenes), **options)
+    run._opponents[0].standin._copy.register_forward_hook(
+        lambda _, args, __: sides.extend([args[0].shape[-1]] * args[0].requires_grad)
+    )
+    list(run)
+    assert sides == [64, 64, 160, 160, 160, 160]
+
+
+def test_a_choice_among_branches_is_not_attention():
+    model = patchgen.Classifier(timm.create_model("resnest14d"), input_size=96)
+    found = StandIn(model, torch.rand(1, 3, 96, 96), window=(64, 64))
+    assert found.takes_windows
+    assert not found.attends
+
+
 def test_a_fine_pattern_is_exported_with_the_light_that_training_saw():
     world = World(Situation(), colours().framing)
     canvas = Canvas(load_shape("square"), [world])

@@ -144,7 +144,8 @@ class Opponent:
 
     def _choose_window(self, stage: Stage) -> None:
         size = shown = self._frame
-        if self.standin.takes_windows and self.standin.takes(window := self._window(stage.window)):
+        will_do = stage.early or not self.standin.attends
+        if self.standin.takes_windows and will_do and self.standin.takes(window := self._window(stage.window)):
             size, shown = window, self._zoomed(window, stage.zoom)
         if shown != self._shown:
             self.standin.forget_shapes()

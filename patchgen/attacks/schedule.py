@@ -8,8 +8,10 @@ from torch import Tensor
 
 from patchgen.attacks.standin.smoothing import Softness
 
+EARLY = 0.33
+"""Up to this fraction of the budget, a patch is finding its shapes, which even a misleading window can teach it."""
 HOLD = 0.5
-"""The step size holds until this fraction of the budget, and then winds down to zero."""
+"""The step size holds until this fraction, and then winds down to zero."""
 LATE = 0.65
 """From this fraction on, the shortcuts show the model more of the frame, and the canvas has its fine level."""
 FADED = 0.75
@@ -53,6 +55,7 @@ class Stage:
     rivalry: float
     lure: float | Tensor
     """The weight on the goal's lure."""
+    early: bool
     late: bool
     context: bool = True
     """Whether a window is told about the rest of its scene."""
@@ -98,5 +101,6 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY if fraction < HOLD else 1.0,
         lure=fading,
+        early=fraction < EARLY,
         late=fraction >= LATE,
     )

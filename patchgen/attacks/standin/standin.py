@@ -5,12 +5,13 @@ from contextlib import nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from patchgen.attacks.standin.attention import Noting, Recalling
 from patchgen.attacks.standin.context import SceneContext
 from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.tokens import KeptTokens, TokenGrid
+from patchgen.attacks.standin.windows import AttentionFinder, of_any_size
 from patchgen.errors import GradientError
 from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.models.frozen.folding import frozen_copy
@@ -23,7 +24,6 @@ TOLERANCE = 0.15
 LEAST_ALIGNMENT = 0.85
 """Least cosine between the gradient in integers and in floats. Below it, the noise costs what the speed gains."""
 _SOFTEST = Softness(curves=True)
-_ANY_SIZE = {"strict_img_size": False, "dynamic_mask": True}
 
 
 def quick_dtype(device: torch.device) -> torch.dtype:
@@ -58,7 +58,7 @@ class StandIn:
         if not self.is_copy:
             self._build_plain()
         self.tokens: TokenGrid | None = None
-        self.takes_windows = False
+        self.takes_windows, self._attention = False, AttentionFinder()
         self._taken: dict[tuple[int, int], bool] = {}
         if self.is_copy and window and not _holds(self._try_tokens):
             self.takes_windows = self.takes(window)
@@ -67,6 +67,11 @@ class StandIn:
         self.needs_far_tokens = not notes_suffice
         if self._dtype == exact and self._convolutions and self._convolutions.packs:
             self._choose_integers(self._convolutions, even)
+
+    @property
+    def attends(self) -> bool:
+        """Whether it showed attention when it was given a window."""
+        return self._attention.found
 
     @property
     def shortcuts(self) -> list[str]:
@@ -112,7 +117,7 @@ class StandIn:
 
     def _build(self, dtype: torch.dtype, freeze: bool, smooth: bool) -> bool:
         self._dtype, self._layout = dtype, torch.channels_last if freeze else torch.contiguous_format
-        self._copy = _of_any_size(frozen_copy(self._model.net)).to(dtype)
+        self._copy = of_any_size(frozen_copy(self._model.net)).to(dtype)
         self._net: Function = self._copy
         self._convolutions = (
             FrozenConvolutions(self._net, self._inputs(self._frames[:1], self._layout)) if freeze else None
@@ -195,19 +200,12 @@ class StandIn:
     def _try_window(self, width: int, height: int) -> bool:
         """Given no weight, a window must make no difference: nothing may get past the network's global averages."""
         window = 1 - self._frames[..., :height, :width]
-        return bool(self._averages) and self._agrees(self(window, SceneContext(self._averages, 0.0)))
+        with Rewriting(self._attention.handlers()):
+            return bool(self._averages) and self._agrees(self(window, SceneContext(self._averages, 0.0)))
 
     def _agrees(self, logits: Tensor) -> bool:
         expected, found = (self._model.comparable(value) for value in (self._expected, logits))
         return bool((found - expected).norm() <= TOLERANCE * expected.norm())
-
-
-def _of_any_size(net: nn.Module) -> nn.Module:
-    """Some of timm's layers, such as Swin's, take other sizes only when told to."""
-    for module in net.modules():
-        if type(module).__module__.startswith("timm."):
-            vars(module).update({name: value for name, value in _ANY_SIZE.items() if name in vars(module)})
-    return net
 
 
 def _holds(attempt: Callable[..., bool], *args: Any) -> bool:
