@@ -16,7 +16,7 @@ import patchgen
 from patchgen.attacks import adam, race
 from patchgen.attacks.canvas import Canvas
 from patchgen.attacks.opponent import STEPS_PER_DRAW, Opponent, _dealt
-from patchgen.attacks.standin.smoothing import DAMPING, Smoothing, Softness
+from patchgen.attacks.standin.smoothing import Smoothing, Softness
 from patchgen.attacks.standin.standin import StandIn
 from patchgen.attacks.team import RankLostError, Team
 from patchgen.attacks.training import Training
@@ -343,21 +343,6 @@ def test_a_curve_that_is_not_smoothed_keeps_its_values_and_gradient(curve):
         found = curve(x.clone())
     expected = curve(x.clone())
     assert torch.allclose(found, expected, atol=1e-6)
-    assert torch.allclose(*(torch.autograd.grad(each, x, x.cos())[0] for each in (found, expected)), atol=1e-5)
-
-
-@pytest.mark.parametrize("affine", [True, False])
-def test_a_layer_norm_keeps_its_values_and_loses_some_of_its_variances_gradient(affine):
-    norm = nn.LayerNorm(6, elementwise_affine=affine).requires_grad_(False)
-    for parameter in norm.parameters():
-        parameter.copy_(torch.linspace(-1, 2, 6))
-    x = torch.arange(60.0).sin().view(2, 6, 5).mT.requires_grad_()
-    with Rewriting(Smoothing().handlers(Softness(norms=True))):
-        found = norm(x)
-    variance = x.var(2, correction=0, keepdim=True)
-    expected = (x - x.mean(2, keepdim=True)) * (variance.lerp(variance.detach(), DAMPING) + norm.eps).rsqrt()
-    expected = expected * norm.weight + norm.bias if affine else expected
-    assert torch.equal(found, norm(x))
     assert torch.allclose(*(torch.autograd.grad(each, x, x.cos())[0] for each in (found, expected)), atol=1e-5)
 
 

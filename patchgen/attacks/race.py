@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from patchgen.attacks.opponent import STEPS_PER_DRAW
 from patchgen.attacks.schedule import ZOOM, Stage, Temper, stage_at
+from patchgen.attacks.standin.smoothing import Softness
 
 HEAT_STEPS = 128
 OPENING_SHARE = 0.75
@@ -63,7 +64,7 @@ def heat_stage(heat: int, step: int, temper: Temper) -> Stage:
         rivalry=stage.rivalry if opening.rivals else 0.0,
         lure=stage.lure * opening.rivals,
         attention=2.5 * stage.attention * opening.eager,
-        softness=replace(stage.softness, curves=opening.eager, hope=HOPE * fading if opening.hopeful else None),
+        softness=Softness(curves=opening.eager, hope=HOPE * fading if opening.hopeful else None),
         context=not opening.eager,
         variety=(step // STEPS_PER_DRAW + 0.5) * STEPS_PER_DRAW / opening_steps if opening.close_up else 1.0,
         zoom=1 + opening.zoomed * (ZOOM - 1) * fading,

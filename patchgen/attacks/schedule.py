@@ -35,12 +35,11 @@ class Temper:
     first_step_size: float
     warm_step_size: float
     decay: float
-    damps_norms: bool
 
 
-MOLTEN = Temper(momentum=0.4, first_step_size=0.04, warm_step_size=0.09, decay=0.6, damps_norms=True)
+MOLTEN = Temper(momentum=0.4, first_step_size=0.04, warm_step_size=0.09, decay=0.6)
 """Decay stops colours from saturating, and large steps with little momentum let the shapes go on moving."""
-STEADY = Temper(momentum=0.9, first_step_size=0.03, warm_step_size=0.03, decay=0.0, damps_norms=False)
+STEADY = Temper(momentum=0.9, first_step_size=0.03, warm_step_size=0.03, decay=0.0)
 """For a goal whose gradient is erratic, and so stirs the patch by itself."""
 
 
@@ -86,7 +85,7 @@ class Stage:
     def dialled(self, dials: Tensor) -> Stage:
         """The same stage, reading its amounts from a tensor, so that a recording of it follows them."""
         attention, lure, rectifiers, hope = dials.unbind()
-        softness = replace(self.softness, rectifiers=rectifiers, hope=None if self.softness.hope is None else hope)
+        softness = Softness(rectifiers, self.softness.curves, None if self.softness.hope is None else hope)
         return replace(self, attention=attention, lure=lure, softness=softness)
 
 
@@ -98,7 +97,7 @@ def stage_at(fraction: float, step: int, temper: Temper) -> Stage:
         step_size=step_size * min(1, (1 - fraction) / (1 - HOLD)),
         momentum=temper.momentum,
         decay=temper.decay * warmth * fading,
-        softness=Softness(max(LEAST_SOFTNESS, 1 - fraction), norms=temper.damps_norms),
+        softness=Softness(max(LEAST_SOFTNESS, 1 - fraction)),
         attention=ATTENTION * (1 - fraction),
         rivalry=RIVALRY if fraction < HOLD else 1.0,
         lure=fading,

@@ -6,12 +6,8 @@ that the optimiser is after. One smoothed gradient is worth several exact ones.
 The units that stand for one class lie near the output, and are off in every view of a patch that is not yet like it.
 No smoothing reaches them, so training would settle for merely hiding the scene. Hope lets a share of each wish for more
 of such a unit pass, as if the unit were on.
-
-A layer norm's gradient gives nothing for making a token larger, though that is how a token outweighs what later layers
-add to it. Damping the gradient through the norm's variance gives some of that back.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +22,6 @@ WIDTH = 0.4
 """Of the smoothed step, in standard deviations of the activation's input."""
 HOPEFUL_SHARE = 0.125
 """Of a network's activations, counted back from its output."""
-DAMPING = 0.3
 _RECTIFIERS = (functional.relu, torch.relu, Tensor.relu)
 _CLIPPED = (functional.relu6, functional.hardtanh)
 _CURVES = (functional.silu, functional.gelu, functional.hardswish, functional.mish)
@@ -41,8 +36,6 @@ class Softness:
     curves: bool = False
     """Whether SiLU, GELU and their like are smoothed too."""
     hope: float | Tensor | None = None
-    norms: bool = False
-    """Whether layer norms are damped."""
 
 
 class Smoothing:
@@ -56,8 +49,7 @@ class Smoothing:
     def handlers(self, softness: Softness) -> Handlers:
         """For one pass."""
         self._calls, self._softness, self._sharpness = 0, softness, softness.rectifiers**-1
-        handlers: Handlers = dict.fromkeys(_RECTIFIERS + _CLIPPED + _CURVES, self._activate)
-        return {**handlers, functional.layer_norm: _normalise} if softness.norms else handlers
+        return dict.fromkeys(_RECTIFIERS + _CLIPPED + _CURVES, self._activate)
 
     def _activate(self, plain: Function, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         if plain is functional.hardtanh and kwargs.get("min_val") != 0:  # `nn.ReLU6` is the one that starts at zero.
@@ -75,38 +67,6 @@ class Smoothing:
             return activate(plain, x, *args, **kwargs)
         sharpness = self._sharpness if hope is None and plain not in _CURVES else 1.0
         return _SoftStep.apply(x, plain(x.detach(), *args, **kwargs), sharpness / (WIDTH * deviation), hope)
-
-
-def _normalise(
-    _plain: Function,
-    x: Tensor,
-    shape: list[int],
-    weight: Tensor | None = None,
-    bias: Tensor | None = None,
-    eps: float = 1e-5,
-) -> Tensor:
-    return _DampedNorm.apply(x, shape, weight, bias, eps)
-
-
-class _DampedNorm(torch.autograd.Function):
-    """In torch's own gradient, the variance's term goes with the cube of `scale`, and the rest with `scale` itself."""
-
-    @staticmethod
-    def forward(
-        context: Any, x: Tensor, shape: list[int], weight: Tensor | None, bias: Tensor | None, eps: float
-    ) -> Tensor:
-        normalised, mean, scale = torch.native_layer_norm(x, shape, weight, bias, eps)
-        context.save_for_backward(x, mean, scale, weight)
-        context.shape = shape
-        return normalised
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None, None]:
-        (x, mean, scale, weight), kept = context.saved_tensors, math.sqrt(1 - DAMPING)
-        pull, _, _ = torch.ops.aten.native_layer_norm_backward(
-            gradient, x, context.shape, mean, scale * kept, weight, None, [True, False, False]
-        )
-        return pull.div_(kept), None, None, None, None
 
 
 class _SoftStep(torch.autograd.Function):

@@ -23,7 +23,7 @@ TOLERANCE = 0.15
 """Largest error of a shortcut's logits, relative to their spread. bfloat16 alone costs a few hundredths."""
 LEAST_ALIGNMENT = 0.85
 """Least cosine between the gradient in integers and in floats. Below it, the noise costs what the speed gains."""
-_SOFTEST = Softness(curves=True, norms=True)
+_SOFTEST = Softness(curves=True)
 
 
 def quick_dtype(device: torch.device) -> torch.dtype:
