@@ -68,7 +68,11 @@ class _Linear(torch.autograd.Function):
 
 
 class _Product:
-    """Rows times the transpose of `weight`."""
+    """Rows times the transpose of `weight`.
+
+    Weights go to the nearest level. `rounded_weights` carries each error on, which here takes the logits further off:
+    a token's channels are not like their neighbours.
+    """
 
     def __init__(self, weight: Tensor) -> None:
         scales = weight.abs().amax(1).clamp_min(1e-20) / WEIGHT_LEVELS
