@@ -27,7 +27,7 @@ class Judge:
     """Shows a patch once on each photo.
 
     "pasted" copies it upright at its own pixels, "digital" also scales and turns it, and "printed" sends it through
-    `printer`, tilts and lights it, and films it.
+    `printer`, tilts and lights it, and films it. A patch's picture must be as high as it is wide.
     """
 
     def __init__(self, model: str, folder: Path, printer: Printer | None = None) -> None:
@@ -59,35 +59,41 @@ def press(profile: Path) -> Printer:
 
 
 def _pasted(photo: Image.Image, patch: Image.Image, _size: float, random: np.random.Generator) -> Image.Image:
-    frame = photo.copy()
-    frame.paste(patch, tuple(random.integers(0, photo.width - patch.width, 2).tolist()), patch)
+    return _placed(photo, patch, patch.width, random)
+
+
+def _placed(photo: Image.Image, layer: Image.Image, width: int, random: np.random.Generator) -> Image.Image:
+    """`layer` has a patch of this width in its middle, and may have room round it for the corners to turn into."""
+    frame, corner = photo.copy(), random.integers(0, photo.width - width, 2) - (layer.width - width) // 2
+    frame.paste(layer, tuple(corner.tolist()), layer)
     return frame
 
 
 def _digital(photo: Image.Image, patch: Image.Image, size: float, random: np.random.Generator) -> Image.Image:
     """It is turned at twice the size and then reduced, so that it is resampled as little as can be."""
     width = round(size * photo.width)
-    large = patch.resize((2 * width,) * 2, Image.Resampling.BILINEAR)
+    large = ImageOps.expand(patch.resize((2 * width,) * 2, Image.Resampling.BILINEAR), 2 * (width // 4))
     turned = large.rotate(random.uniform(-22.5, 22.5), Image.Resampling.BILINEAR).reduce(2)
-    return _pasted(photo, turned, size, random)
+    return _placed(photo, turned, width, random)
 
 
 def _filmed(photo: Image.Image, patch: Image.Image, size: float, random: np.random.Generator) -> Image.Image:
     width, axis = round(size * SIDE * FINE), random.uniform(0, 180)
     tilt, light = np.radians(random.uniform(0, 40)), 2 ** random.uniform(-1, 0.25)
     lit = patch.resize((width, width), Image.Resampling.BILINEAR).point(_gains([light] * 3) + list(range(256)))
+    lit = ImageOps.expand(lit, width // 4)
     # Perspective about the horizontal axis, with the patch turned before and after to make that axis any other.
-    lean, half = np.tan(tilt) / (1.3 * SIDE * FINE), width / 2
+    lean, half = np.tan(tilt) / (1.3 * SIDE * FINE), lit.width / 2
     centred = np.array([[1, 0, -half], [0, 1, -half], [0, 0, 1]])
     back = np.linalg.inv(centred) @ np.array([[1, 0, 0], [0, 1 / np.cos(tilt), 0], [0, lean, 1]]) @ centred
     smooth = Image.Resampling.BILINEAR
     leaning = lit.rotate(axis, smooth).transform(
         lit.size, Image.Transform.PERSPECTIVE, (back / back[2, 2]).flat[:8].tolist(), smooth
     )
-    frame = _pasted(
+    frame = _placed(
         photo.resize((SIDE * FINE,) * 2, smooth),
         leaning.rotate(random.uniform(-22.5, 22.5) - axis, smooth),
-        size,
+        width,
         random,
     )
     frame = frame.point(_gains(2 ** random.uniform(-0.5, 0.4) * random.uniform(0.9, 1.1, 3)))

@@ -26,19 +26,22 @@ def main() -> None:
     arguments.add_argument("--models", nargs="+", default=list(PASSES), help="timm names")
     arguments.add_argument("--targets", type=int, default=5)
     arguments.add_argument("--size", type=float, nargs=2, default=(0.25, 0.35))
+    arguments.add_argument("--shape", choices=["circle", "square"], default="circle")
     arguments.add_argument("--passes", type=int, nargs="+", help="budgets to use in place of each model's own")
     options = arguments.parse_args()
     results, photos, size = Results(options.out), patchgen.Photos.open(options.photos), tuple(options.size)
 
     def measure(name: str, target: int, passes: int, key: str) -> float:
         seconds = passes * results.get(f"pass {name}", pass_seconds, name)
-        patch = patchgen.train(patchgen.load_model(f"timm:{name}"), photos, target=target, size=size, seconds=seconds)
+        model = patchgen.load_model(f"timm:{name}")
+        patch = patchgen.train(model, photos, target=target, size=size, shape=options.shape, seconds=seconds)
         patch.save(options.out / f"{key}.png")
         return Judge(name, options.test_photos, press(options.press)).success(patch.image, target, "printed", size)
 
     for name in options.models:
         for passes in options.passes or [PASSES.get(name, 4000)]:
-            keys = {target: f"{name} {size[0]} {size[1]} {passes} {target}" for target in TARGETS[: options.targets]}
+            setting = f"{name} {size[0]} {size[1]} {options.shape} {passes}"
+            keys = {target: f"{setting} {target}" for target in TARGETS[: options.targets]}
             rates = [results.get(key, measure, name, target, passes, key) for target, key in keys.items()]
             print(f"{name}, {passes} passes: {statistics.mean(rates):.2f} ({min(rates):.2f} to {max(rates):.2f})")
 
