@@ -106,7 +106,10 @@ def test_integers_are_used_only_where_they_keep_the_gradient(imbalance, even, us
 
 
 def rounded_linear(layer, x, rounds_forward=True):
-    with Rewriting(linear.IntegerLinears(rounds_forward=rounds_forward).handlers()):
+    linears = linear.IntegerLinears()
+    if not rounds_forward:
+        linears.keep_forward_exact()
+    with Rewriting(linears.handlers()):
         return layer(x)
 
 

@@ -159,10 +159,12 @@ class StandIn:
     def _choose_integers(self, convolutions: FrozenConvolutions, even: bool) -> None:
         """For whichever kind of layer does most of the work. A light network gains too little."""
         if is_mostly_linear(self._copy):
-            for rounds_forward in (True, False):
-                self._linears = IntegerLinears(rounds_forward=rounds_forward)
-                if _holds(self._survives_rounding):
-                    return
+            self._linears = IntegerLinears()
+            if _holds(self._survives_rounding):
+                return
+            self._linears.keep_forward_exact()
+            if _holds(self._survives_rounding):
+                return
             self._linears = None
         if even:
             convolutions.allow_integers(True)

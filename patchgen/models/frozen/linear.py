@@ -23,10 +23,14 @@ USUAL_ROWS = 100
 class IntegerLinears:
     """Handlers for a float32 network with frozen weights, on x86."""
 
-    def __init__(self, *, rounds_forward: bool) -> None:
-        self.rounds_forward = rounds_forward
-        """Or else only gradients are rounded, and the scores stay exact."""
+    def __init__(self) -> None:
+        self.rounds_forward = True
         self._products: dict[tuple[int, bool], _Product] = {}
+
+    def keep_forward_exact(self) -> None:
+        """From now on only gradients are rounded."""
+        self.rounds_forward = False
+        self._products = {key: product for key, product in self._products.items() if key[1]}
 
     def handlers(self) -> Handlers:
         return {functional.linear: self._linear}
