@@ -1,5 +1,6 @@
 """Proofs, frame by frame, that no attack of a stated kind can change a prediction."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +13,8 @@ from patchgen.models.model import Model
 
 RISK = 0.001
 """The chance that one smoothing certificate is wrong."""
+NOISE_VALUES = 10_000_000
+"""Drawn at once, so that a certificate does not depend on the size of the model's batches."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ def certify_smoothing(model: Model, defence: Smoothing, frame: Tensor, samples: 
     """None is an abstention. One set of noises picks the class, and another bounds its probability exactly."""
 
     def verdicts(count: int) -> Tensor:
-        copies = frame.expand(count, -1, -1, -1).split(model.batch_size)
+        copies = frame.expand(count, -1, -1, -1).split(math.ceil(NOISE_VALUES / frame.numel()))
         return torch.cat([model(defence.prepare(some)).argmax(1) for some in copies])
 
     predicted = int(verdicts(2 * VOTES).mode().values)
