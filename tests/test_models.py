@@ -101,3 +101,28 @@ def test_the_quick_form_gives_the_models_scores(resnet):
     assert quick is not resnet
     with torch.no_grad():
         assert torch.allclose(quick(frames), resnet(frames), atol=1e-3)
+
+
+class Reading(nn.Module):
+    def __init__(self, read):
+        super().__init__()
+        self.read, self.head = read, nn.Linear(3 * 8 * 8, 4)
+
+    def forward(self, x):
+        self.got_channels_last = not x.is_contiguous()
+        return self.head(self.read(x))
+
+
+@pytest.mark.parametrize(
+    ("read", "takes_channels_last"),
+    [
+        (lambda x: x.flatten(1), True),
+        (lambda x: x.view(len(x), -1), False),
+        (lambda x: x.as_strided((len(x), 192), (192, 1)), False),
+    ],
+)
+def test_frames_are_laid_out_for_speed_only_where_the_answers_stay_the_same(read, takes_channels_last):
+    net, frames = Reading(read), torch.rand(3, 3, 8, 8)
+    answers = classifier(net, input_size=8)(frames)
+    assert net.got_channels_last == takes_channels_last
+    assert torch.allclose(answers, net(frames), atol=1e-6)

@@ -18,7 +18,9 @@ from patchgen.models.defence import Alarm, Defence, Scorer
 from patchgen.models.framing import Framing, Resize
 from patchgen.models.frozen.rewriting import FAILURES
 
-BATCH_VALUES = {"cpu": 1_250_000, "mps": 5_000_000, "cuda": 10_000_000}
+BATCH_VALUES = {"cpu": 625_000, "mps": 5_000_000, "cuda": 10_000_000}
+FLOAT_TOLERANCE = 1e-4
+"""Largest difference in any score, relative to the largest score, that is float32 rounding and no more."""
 _ONE_AT_A_TIME = threading.RLock()
 """A user's network may keep state during a pass, so two threads never run it at once."""
 
@@ -182,7 +184,22 @@ class Model:
         return moved
 
     def _answer(self, frames: Tensor) -> Tensor:
+        if self.device.type == "cpu" and self._takes_channels_last:
+            frames = frames.contiguous(memory_format=torch.channels_last)
         return self.decide(self.scores(frames))
+
+    @functools.cached_property
+    def _takes_channels_last(self) -> bool:
+        """A CPU convolves quicker when each pixel's channels lie together, but a network may count on their order."""
+        frames = self._noise()
+        try:
+            with torch.no_grad():
+                return same_scores(self.scores(frames.to(memory_format=torch.channels_last)), self.scores(frames))
+        except FAILURES:
+            return False
+
+    def _noise(self) -> Tensor:
+        return torch.rand(2, 3, self.framing.height, self.framing.width, generator=torch.Generator().manual_seed(0))
 
     def _learn(self, output: Any) -> int:
         """Learn what the network's outputs are from one of them, and give the number of classes."""
@@ -195,15 +212,18 @@ class Model:
 
     def _probe(self) -> int:
         size = (self.framing.height, self.framing.width)
-        frames = torch.rand(2, 3, *size, generator=torch.Generator().manual_seed(0))
         try:
             with torch.enable_grad():
-                return self._learn(self.forward_raw(self.to_input(frames.requires_grad_())))
+                return self._learn(self.forward_raw(self.to_input(self._noise().requires_grad_())))
         except (RuntimeError, AssertionError, ValueError, TypeError, KeyError, IndexError) as error:
             raise InputError(
                 f"{self.name} does not work as a {self.kind} on {self.channels} frames {size[0]} high and {size[1]} "
                 f"wide ({str(error).strip()[:300]}). Set its input_size, channels and kind."
             ) from error
+
+
+def same_scores(found: Tensor, expected: Tensor) -> bool:
+    return bool((found - expected).abs().max() <= FLOAT_TOLERANCE * expected.abs().max())
 
 
 @contextmanager

@@ -6,10 +6,7 @@ from torch import Tensor
 from patchgen.models.frozen.convolution import FrozenConvolutions
 from patchgen.models.frozen.folding import frozen_copy
 from patchgen.models.frozen.rewriting import FAILURES, Function, Rewriting
-from patchgen.models.model import Model
-
-TOLERANCE = 1e-4
-"""Largest difference in any logit, relative to the largest logit: float32 rounding and no more."""
+from patchgen.models.model import Model, same_scores
 
 
 def quick_form(model: Model, frames: Tensor) -> Function:
@@ -32,5 +29,4 @@ def quick_form(model: Model, frames: Tensor) -> Function:
             found = torch.cat([quick(frame) for frame in frames.split(1)])
         except FAILURES:
             return model
-    agrees = (found - expected).abs().max() <= TOLERANCE * expected.abs().max()
-    return (lambda frames: model.decide(quick(frames))) if agrees else model
+    return (lambda frames: model.decide(quick(frames))) if same_scores(found, expected) else model
