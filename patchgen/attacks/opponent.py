@@ -139,7 +139,8 @@ class Opponent:
         first = self._window(WINDOWS[0])
         sides = range(SIDE_STEP_PX, round(ZOOM * max(first)) + SIDE_STEP_PX, SIDE_STEP_PX)
         zoomed = [self._within_frame(side) for side in sides if side > max(first) - SIDE_STEP_PX]
-        for size in (*map(self._window, WINDOWS), *zoomed):
+        late = [] if self.standin.attends else [self._window(WINDOWS[1])]
+        for size in (*late, *zoomed):
             self.standin.takes(size)
 
     def _choose_window(self, stage: Stage) -> None:
