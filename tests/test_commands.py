@@ -220,6 +220,12 @@ def test_only_a_strong_attack_can_pass_the_gate(cli, tmp_path, scenes, function,
     assert cli("report", tmp_path, "--fail-above", 0.4)[0] == code
 
 
+@pytest.mark.parametrize(("shape", "sentences"), [("circle", ["It fills 79%"]), ("square", [])])
+def test_the_report_says_when_a_sticker_of_the_same_width_could_be_larger(tmp_path, scenes, shape, sentences):
+    patchgen.jobs.train(out=tmp_path, model=TOY, target="red", photos=scenes, shape=shape, steps=2)
+    assert re.findall(r"It fills \d+%", (tmp_path / "report.html").read_text()) == sentences
+
+
 def test_poor_clean_accuracy_is_a_finding(tmp_path, scenes):
     shutil.copytree(scenes, tmp_path / "photos/blue")
     patchgen.jobs.train(out=tmp_path / "run", model=TOY, target="red", photos=tmp_path / "photos", steps=2)

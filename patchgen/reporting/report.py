@@ -22,7 +22,7 @@ class Report(Page):
         self.simulated = run.trials(self.scored)
         self.findings = find(run, self.simulated)
         self.verdicts = [verdict(finding, self.scored.goal) for finding in self.findings]
-        self.attack = attack_sentence(run.record)
+        self.attack = attack_sentence(run.record, self._patch)
         self.exposure = Exposure(audit) if (audit := run.audit()) else None
 
     def gate(self, fail_above: float) -> tuple[Gate, str]:

@@ -1,10 +1,15 @@
 """The result in plain sentences."""
 
+import numpy as np
+
+from patchgen.patch import Patch
 from patchgen.reporting.findings import Finding
 from patchgen.reporting.records import RunRecord
 from patchgen.reporting.trust import LOW_SUCCESS
 
 NOT_VALIDATED = "This is not physically validated: no camera has seen the print yet."
+FULL_SHAPE = 0.95
+"""A sticker that fills this share of its bounding rectangle has little area left to gain."""
 
 
 def verdict(finding: Finding, goal: str) -> str:
@@ -34,7 +39,10 @@ def _simulated_sentences(finding: Finding, goal: str) -> list[str]:
         return ["A sticker can fool this model some of the time.", figure, *more]
     if finding.doubts or max(rate.high or 1 for rate in (patch, *finding.worst)) >= LOW_SUCCESS:
         return ["Inconclusive: this attack seldom worked, but that does not show that the model is robust.", figure]
-    return ["The model withstood this attack, which says nothing of a larger sticker or another goal.", figure]
+    return [
+        "The model withstood this attack, which says nothing of a larger or fuller sticker, or another goal.",
+        figure,
+    ]
 
 
 def _camera_sentence(finding: Finding) -> str:
@@ -51,7 +59,7 @@ def _camera_sentence(finding: Finding) -> str:
     return f"On camera, {finding.filmed.form}, it succeeded in {rate.success:.0%} of {rate.count:,} frames ({spread})."
 
 
-def attack_sentence(record: RunRecord) -> str:
+def attack_sentence(record: RunRecord, patch: Patch) -> str:
     """The attack that every simulated figure rests on."""
     scored, training = record.evaluations[-1], record.training
     conditions = f"{scored.conditions} conditions" + (" with changed ranges" if scored.changed_ranges else "")
@@ -65,11 +73,19 @@ def attack_sentence(record: RunRecord) -> str:
     size = (
         "{:.0%} to {:.0%} of the box of the object that carries it".format(*scored.cover)
         if scored.cover
-        else "{:.0%} to {:.0%} of the model's view ({:g} mm at {:.2f} to {:.2f} m)".format(
+        else "{:.0%} to {:.0%} of the model's view across ({:g} mm at {:.2f} to {:.2f} m)".format(
             *scored.size, scored.size_mm, *scored.distance_m
         )
     )
     return (
-        f"The attack: a patch {origin}. Goal: {scored.goal}. Size: {size}. "
+        f"The attack: a patch {origin}. Goal: {scored.goal}. Size: {size}. {'' if scored.cover else _room(patch)}"
         f"Scored under {conditions} on {scored.scene_count} unseen scenes from {scored.scenes}."
     )
+
+
+def _room(patch: Patch) -> str:
+    """Sizes are widths, but success follows area."""
+    filled = np.asarray(patch.image.getchannel("A")).mean() / 255
+    if filled >= FULL_SHAPE:
+        return ""
+    return f"It fills {filled:.0%} of its bounding rectangle; a square of this width would probably be stronger. "
