@@ -97,6 +97,10 @@ class Model:
         values = BATCH_VALUES.get(self.device.type, BATCH_VALUES["cpu"])
         return max(1, values // (3 * self.framing.height * self.framing.width))
 
+    def noise(self, count: int) -> Tensor:
+        """Frames to probe it with, on the CPU. They are the same every time."""
+        return torch.rand(count, 3, self.framing.height, self.framing.width, generator=torch.Generator().manual_seed(0))
+
     def batches(self, frames: Tensor) -> Iterator[Tensor]:
         """A pass's worth at a time, from 0 to 1."""
         return (some / 255 if some.dtype == torch.uint8 else some for some in frames.split(self.batch_size))
@@ -191,15 +195,12 @@ class Model:
     @functools.cached_property
     def _takes_channels_last(self) -> bool:
         """A CPU convolves quicker when each pixel's channels lie together, but a network may count on their order."""
-        frames = self._noise()
+        frames = self.noise(2)
         try:
             with torch.no_grad():
                 return same_scores(self.scores(frames.to(memory_format=torch.channels_last)), self.scores(frames))
         except FAILURES:
             return False
-
-    def _noise(self) -> Tensor:
-        return torch.rand(2, 3, self.framing.height, self.framing.width, generator=torch.Generator().manual_seed(0))
 
     def _learn(self, output: Any) -> int:
         """Learn what the network's outputs are from one of them, and give the number of classes."""
@@ -214,7 +215,7 @@ class Model:
         size = (self.framing.height, self.framing.width)
         try:
             with torch.enable_grad():
-                return self._learn(self.forward_raw(self.to_input(self._noise().requires_grad_())))
+                return self._learn(self.forward_raw(self.to_input(self.noise(2).requires_grad_())))
         except (RuntimeError, AssertionError, ValueError, TypeError, KeyError, IndexError) as error:
             raise InputError(
                 f"{self.name} does not work as a {self.kind} on {self.channels} frames {size[0]} high and {size[1]} "

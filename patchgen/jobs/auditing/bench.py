@@ -132,7 +132,7 @@ def row_of(study: AuditStudy, name: str, trials: Trials, **facts: object) -> Aud
 
 @torch.no_grad()
 def _view_seconds(model: Model) -> float:
-    frames = torch.rand(4, 3, model.framing.height, model.framing.width, generator=torch.Generator().manual_seed(0))
+    frames = model.noise(4)
     model(frames)
     began = time.perf_counter()
     model(frames), model.alarms(frames)

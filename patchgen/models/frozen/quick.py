@@ -13,7 +13,7 @@ def quick_form(model: Model, frames: Tensor) -> Function:
     """A copy with frozen convolutions if that gives the model's answers on `frames` and on noise, or else `model`."""
     if model.defences or not model.decides:
         return model
-    frames = torch.cat([frames, torch.rand(frames.shape, generator=torch.Generator().manual_seed(0))])
+    frames = torch.cat([frames, model.noise(len(frames))])
 
     def quick(frames: Tensor) -> Tensor:
         inputs = model.to_input(frames.contiguous(memory_format=torch.channels_last))
